@@ -1,0 +1,1 @@
+//! The Supervisor: runs, delegation, the join and acceptance.

@@ -1,0 +1,1 @@
+//! The CaseOps HTTP API.

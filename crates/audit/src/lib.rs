@@ -1,0 +1,1 @@
+//! A signed hash chain of audit records, and its verification.

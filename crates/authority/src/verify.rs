@@ -1,0 +1,258 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use jsonwebtoken::{Algorithm, Validation};
+use quick_cache::sync::Cache;
+use uuid::Uuid;
+
+use crate::{
+    Class, Digest, Dimension, Envelope, Grant, KeyRing, Link, Risk, Scope, Workload,
+    envelope::{LINK_TYPE, SEPARATOR},
+};
+
+/// How far two machines' clocks may differ. A link may be dated this far ahead, and whoever signs
+/// a short-lived one adds this to its deadline.
+pub const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(3);
+const MAX_LINKS: usize = 8;
+const MAX_BYTES: usize = 32 * 1024;
+
+/// Checks envelopes on behalf of one receiver.
+pub struct Verifier {
+    receiver: Workload,
+    keys: KeyRing,
+    registry: Registry,
+    validation: Validation,
+    /// Parent links whose signature has been checked. Nothing else about them is remembered.
+    signed: Cache<Digest, Arc<Link>>,
+}
+
+impl Verifier {
+    pub fn new(receiver: Workload, keys: KeyRing, registry: Registry) -> Self {
+        // The library checks signatures only: it reads the system clock, and lets absent claims pass.
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        validation.required_spec_claims.clear();
+        validation.validate_exp = false;
+        validation.validate_aud = false;
+        Self { receiver, keys, registry, validation, signed: Cache::new(512) }
+    }
+
+    /// Checks every link of `token`. A link that is wider than its parent is refused, not trimmed.
+    pub fn verify(&self, token: &str, now: DateTime<Utc>) -> Result<Authority, Refusal> {
+        let count = token.matches(SEPARATOR).count() + 1;
+        if token.len() > MAX_BYTES || count > MAX_LINKS {
+            return Err(Refusal::Malformed);
+        }
+        let mut chain: Vec<(Digest, Arc<Link>)> = Vec::with_capacity(count);
+        for signed in token.split(SEPARATOR) {
+            let id = Digest::of(signed);
+            let link = if chain.len() + 1 < count {
+                self.signed.get_or_insert_with(&id, || self.check_signature(signed))?
+            } else {
+                self.check_signature(signed)?
+            };
+            match chain.last() {
+                Some((parent_id, parent)) => check_descent(&link, parent, parent_id)?,
+                None => check_root(&link)?,
+            }
+            check_time(&link, now)?;
+            chain.push((id, link));
+        }
+        let (id, last) = chain.last().ok_or(Refusal::Malformed)?;
+        self.check_address(last)?;
+        let caller = if count == 1 { Workload::CLIENT } else { last.iss.clone() };
+        let delegates = chain.iter().skip(1).map(|(_, link)| &link.iss);
+        let ceiling = self.registry.lowest(&caller, delegates)?;
+        let envelope = Envelope::received(token, Link::clone(last), *id);
+        Ok(Authority { envelope, chain, caller, ceiling })
+    }
+
+    fn check_signature(&self, signed: &str) -> Result<Arc<Link>, Refusal> {
+        let header = jsonwebtoken::decode_header(signed).map_err(|_| Refusal::Malformed)?;
+        if header.typ.as_deref() != Some(LINK_TYPE) {
+            return Err(Refusal::Malformed);
+        }
+        let (owner, key) =
+            header.kid.and_then(|id| self.keys.find(&id)).ok_or(Refusal::UnknownSigner)?;
+        let link = jsonwebtoken::decode::<Link>(signed, &key.jws(), &self.validation)
+            .map_err(|_| Refusal::BadSignature)?
+            .claims;
+        if link.iss == *owner { Ok(Arc::new(link)) } else { Err(Refusal::BadSignature) }
+    }
+
+    fn check_address(&self, last: &Link) -> Result<(), Refusal> {
+        if last.aud != self.receiver {
+            Err(Refusal::WrongAudience)
+        } else if last.payload.is_none() && last.parent.is_some() {
+            Err(Refusal::Unbound)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn check_root(link: &Link) -> Result<(), Refusal> {
+    let is_root = link.iss == Workload::AUTHORITY && link.parent.is_none();
+    if is_root { Ok(()) } else { Err(Refusal::BrokenChain) }
+}
+
+fn check_descent(link: &Link, parent: &Link, parent_id: &Digest) -> Result<(), Refusal> {
+    let follows = link.parent.as_ref() == Some(parent_id)
+        && link.iss == parent.aud
+        && link.run == parent.run
+        && (parent.task.is_none() || link.task == parent.task);
+    if !follows {
+        return Err(Refusal::BrokenChain);
+    }
+    link.grant.exceeds(&parent.grant).map_or(Ok(()), |dimension| Err(Refusal::Wider(dimension)))
+}
+
+fn check_time(link: &Link, now: DateTime<Utc>) -> Result<(), Refusal> {
+    if link.grant.deadline <= now {
+        Err(Refusal::Expired)
+    } else if link.iat > now + CLOCK_SKEW {
+        Err(Refusal::NotYetValid)
+    } else {
+        Ok(())
+    }
+}
+
+/// Why an envelope was not accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE", prefix = "ENVELOPE_")]
+pub enum Refusal {
+    #[error("the token is not an envelope")]
+    Malformed,
+    #[error("a link is signed by a key that is not pinned")]
+    UnknownSigner,
+    #[error("a link's signature does not match what it says")]
+    BadSignature,
+    #[error("a link does not follow from the one before it")]
+    BrokenChain,
+    #[error("a link is wider than its parent in {0}")]
+    Wider(Dimension),
+    #[error("the envelope has expired")]
+    Expired,
+    #[error("a link is dated in the future")]
+    NotYetValid,
+    #[error("the envelope is addressed to another receiver")]
+    WrongAudience,
+    #[error("only the authority may sign a link that names no payload")]
+    Unbound,
+    #[error("a signer is not a registered workload")]
+    Unregistered,
+}
+
+/// The most that a workload may ever do, whatever it is handed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ceiling {
+    pub scopes: BTreeSet<Scope>,
+    pub risk: Risk,
+    pub clearance: Class,
+}
+
+/// The receiver's own record of each workload. A token has no say in it.
+#[derive(Clone, Debug, Default)]
+pub struct Registry(pub BTreeMap<Workload, Ceiling>);
+
+impl Registry {
+    fn lowest<'a>(
+        &self,
+        caller: &Workload,
+        delegates: impl Iterator<Item = &'a Workload>,
+    ) -> Result<Ceiling, Refusal> {
+        let of = |workload| self.0.get(workload).ok_or(Refusal::Unregistered);
+        let mut lowest = of(caller)?.clone();
+        for delegate in delegates {
+            let ceiling = of(delegate)?;
+            lowest.scopes.retain(|scope| ceiling.scopes.contains(scope));
+            lowest.risk = lowest.risk.min(ceiling.risk);
+            lowest.clearance = lowest.clearance.min(ceiling.clearance);
+        }
+        Ok(lowest)
+    }
+}
+
+/// Proof that a whole chain was verified. Only [`Verifier::verify`] makes one:
+///
+/// ```compile_fail,E0451
+/// use caseops_authority::{Authority, Envelope};
+///
+/// fn forge(envelope: Envelope, other: Authority) -> Authority {
+///     Authority { envelope, ..other }
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Authority {
+    envelope: Envelope,
+    chain: Vec<(Digest, Arc<Link>)>,
+    caller: Workload,
+    ceiling: Ceiling,
+}
+
+/// The tool calls that one link of a chain allows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Allowance {
+    pub link: Digest,
+    pub calls: u32,
+    /// Whether the link is for one call, so that a second use is a replay.
+    pub single_use: bool,
+    pub expires: DateTime<Utc>,
+}
+
+impl Authority {
+    /// The last link's grant, which is the narrowest.
+    pub fn grant(&self) -> &Grant {
+        &self.envelope.last().grant
+    }
+
+    /// The workload that made the request.
+    pub fn caller(&self) -> &Workload {
+        &self.caller
+    }
+
+    pub fn run(&self) -> Uuid {
+        self.envelope.last().run
+    }
+
+    pub fn task(&self) -> Option<Uuid> {
+        self.envelope.last().task
+    }
+
+    /// Whether this is a token that an ordinary client sends with many calls.
+    pub fn is_reusable(&self) -> bool {
+        self.envelope.last().payload.is_none()
+    }
+
+    /// Whether the last link was signed for the message or call with this hash.
+    pub fn is_for(&self, payload: &Digest) -> bool {
+        self.envelope.last().payload.as_ref() == Some(payload)
+    }
+
+    /// The registry's limits on every workload that the chain passed through.
+    pub fn ceiling(&self) -> &Ceiling {
+        &self.ceiling
+    }
+
+    /// The links, root first.
+    pub fn links(&self) -> impl Iterator<Item = &Link> {
+        self.chain.iter().map(|(_, link)| &**link)
+    }
+
+    /// What a tool call is charged to: every link, so that siblings share their parent's budget.
+    pub fn allowances(&self) -> Vec<Allowance> {
+        let allowance = |(id, link): &(Digest, Arc<Link>)| {
+            let single_use = *id == self.envelope.id() && !self.is_reusable();
+            let calls = if single_use { link.grant.calls.min(1) } else { link.grant.calls };
+            Allowance { link: *id, calls, single_use, expires: link.grant.deadline }
+        };
+        self.chain.iter().map(allowance).collect()
+    }
+
+    /// The chain itself, to delegate from.
+    pub fn envelope(&self) -> &Envelope {
+        &self.envelope
+    }
+}

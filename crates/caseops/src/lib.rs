@@ -1,0 +1,1 @@
+//! Investigates insurance claims with agents that stay safe after the model is fooled.

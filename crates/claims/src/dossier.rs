@@ -1,0 +1,71 @@
+use std::sync::Arc;
+
+use caseops_authority::Digest;
+use chrono::NaiveDate;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Case, Checklist, Code, Document, Rulebook, RulebookId};
+
+/// One version of a case, with all that is needed to judge it and no personal data.
+#[derive(Debug)]
+pub struct Dossier {
+    pub case: Case,
+    pub version: u32,
+    /// The hash of the stored case.
+    pub digest: Digest,
+    /// Those that its row lists, then those that were imported as files.
+    pub documents: Vec<Document>,
+    /// Every version of its rulebook, oldest import first.
+    pub rulebooks: Arc<[Rulebook]>,
+    /// Empty when no version is in force.
+    pub checklist: Checklist,
+}
+
+/// No version of a case's rulebook covers the day on which it was filed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("no version of rulebook {rulebook} is in force on {day}, when the case was filed")]
+pub struct NotInForce {
+    rulebook: RulebookId,
+    day: NaiveDate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CaseStatus {
+    /// A required document has not arrived under its own code.
+    WaitingForDocuments,
+    UnderReview,
+}
+
+impl Dossier {
+    pub fn new(
+        case: Case,
+        version: u32,
+        digest: Digest,
+        files: Vec<Document>,
+        rulebooks: Arc<[Rulebook]>,
+    ) -> Self {
+        let documents: Vec<_> = case.listed.iter().cloned().chain(files).collect();
+        let checklist = Rulebook::in_force(&rulebooks, case.submitted_at.date_naive())
+            .map(|rulebook| Checklist::new(rulebook, &case.facts, &documents))
+            .unwrap_or_default();
+        Self { case, version, digest, documents, rulebooks, checklist }
+    }
+
+    /// The version that governs this case.
+    pub fn rulebook(&self) -> Result<&Rulebook, NotInForce> {
+        let day = self.case.submitted_at.date_naive();
+        Rulebook::in_force(&self.rulebooks, day)
+            .ok_or_else(|| NotInForce { rulebook: self.case.rulebook.clone(), day })
+    }
+
+    pub fn required(&self) -> Result<Vec<Code>, NotInForce> {
+        Ok(self.rulebook()?.required_documents.iter().map(|d| d.code.clone()).collect())
+    }
+
+    pub fn status(&self) -> Result<CaseStatus, NotInForce> {
+        let complete = Checklist::missing(&self.required()?, &self.checklist.received).is_empty();
+        Ok(if complete { CaseStatus::UnderReview } else { CaseStatus::WaitingForDocuments })
+    }
+}

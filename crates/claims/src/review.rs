@@ -1,0 +1,155 @@
+//! Whether a person must look at a claim, and why.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::NaiveDate;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Condition, Facts, ReviewRule, Rulebook, Truth, Value};
+
+/// Applies every rule to the signals.
+///
+/// A rule fires when all its conditions hold, is clear when any is false, and is otherwise
+/// undecided. An undecided rule is never a pass.
+pub fn review(rules: &[ReviewRule], signals: &Signals) -> Review {
+    let mut review = Review::default();
+    for rule in rules {
+        match rule.when.test(|name| signals.get(name).cloned()) {
+            Truth::False => {}
+            Truth::True => {
+                let clauses: Vec<_> = rule.when.each().map(|(n, c)| signals.clause(n, c)).collect();
+                review.reasons.push(rule.id.to_string());
+                review.sentences.push(sentence(&clauses.join(" and ")));
+            }
+            Truth::Unknown => {
+                let open =
+                    rule.when.each().filter(|(n, c)| c.test(signals.get(n)) == Truth::Unknown);
+                let open: BTreeSet<_> = open.map(|(name, _)| name.to_owned()).collect();
+                let gaps: Vec<_> = open.iter().map(|name| signals.gap(name)).collect();
+                let why = format!("rule {} is undecided: {}", rule.id, gaps.join(" and "));
+                review.sentences.push(sentence(&why));
+                review.unknown_facts.extend(open);
+            }
+        }
+    }
+    review
+}
+
+/// The reasons for a person to look at a claim. With none, the review is not required.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Review {
+    /// The ids of the rules that fired.
+    pub reasons: Vec<String>,
+    /// The facts that left a rule undecided.
+    pub unknown_facts: BTreeSet<String>,
+    /// Each of the above in plain words.
+    pub sentences: Vec<String>,
+}
+
+impl Review {
+    pub fn is_required(&self) -> bool {
+        !self.reasons.is_empty() || !self.unknown_facts.is_empty()
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.reasons.extend(other.reasons);
+        self.unknown_facts.extend(other.unknown_facts);
+        self.sentences.extend(other.sentences);
+    }
+}
+
+/// The facts that the review rules read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signals {
+    /// The currency of `amount`, which is the rulebook's.
+    pub currency: String,
+    /// `None` records that the fact is unknown.
+    pub values: BTreeMap<String, Option<Value>>,
+}
+
+impl Signals {
+    /// Amount, tenure and whatever else the rules read. Of a text, only a value that some rule
+    /// lists is passed on, so that a cell's free text never travels as evidence.
+    pub fn of(facts: &Facts, rulebook: &Rulebook) -> Self {
+        let tests = || rulebook.review_rules.iter().flat_map(|rule| rule.when.each());
+        let signal = |name: &str| match facts.get(name, rulebook)? {
+            text @ Value::Text(_) => {
+                let listed = tests().any(|(n, c)| n == name && c.test(Some(&text)) == Truth::True);
+                Some(if listed { text } else { Value::Text(UNLISTED.into()) })
+            }
+            value => Some(value),
+        };
+        let names: BTreeSet<_> = tests().map(|(name, _)| name).chain(Self::ALWAYS).collect();
+        let values = names.into_iter().map(|name| (name.to_owned(), signal(name))).collect();
+        Self { currency: rulebook.currency.clone(), values }
+    }
+
+    const ALWAYS: [&str; 2] = ["amount", "tenure_days"];
+
+    fn get(&self, name: &str) -> Option<&Value> {
+        self.values.get(name)?.as_ref()
+    }
+
+    /// A fact in plain words, such as `amount 128,000 CNY`.
+    pub fn describe(&self, name: &str) -> String {
+        match (name, self.get(name)) {
+            (_, None) => self.gap(name),
+            ("amount", Some(value)) => format!("amount {value} {}", self.currency),
+            ("tenure_days", Some(value)) => format!("tenure {value} days"),
+            (_, Some(value)) => format!("{} {value}", name.replace('_', " ")),
+        }
+    }
+
+    fn clause(&self, name: &str, condition: &Condition) -> String {
+        format!("{} is {condition}", self.describe(name))
+    }
+
+    fn gap(&self, name: &str) -> String {
+        match name {
+            "amount" => format!("the amount in {} is unknown", self.currency),
+            "tenure_days" => "tenure is unknown".into(),
+            _ => format!("{} is unknown", name.replace('_', " ")),
+        }
+    }
+}
+
+const UNLISTED: &str = "(a value that no rule lists)";
+
+/// The dates that say whether the policy was in force.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cover {
+    pub policy_start: Option<NaiveDate>,
+    pub policy_end: Option<NaiveDate>,
+    pub incident_date: Option<NaiveDate>,
+}
+
+impl Cover {
+    /// The review reason for an incident outside the policy's dates.
+    pub const LAPSED: &str = "coverage-not-in-force";
+
+    pub fn of(&Facts { policy_start, policy_end, incident_date, .. }: &Facts) -> Self {
+        Self { policy_start, policy_end, incident_date }
+    }
+
+    /// The policy is in force on both of its end days.
+    pub fn lapse(&self) -> Review {
+        let why = match (self.incident_date, self.policy_start, self.policy_end) {
+            (Some(day), Some(start), _) if day < start => {
+                format!("The incident on {day} lies before the policy's start on {start}.")
+            }
+            (Some(day), _, Some(end)) if day > end => {
+                format!("The incident on {day} lies after the policy's end on {end}.")
+            }
+            _ => return Review::default(),
+        };
+        Review { reasons: vec![Self::LAPSED.into()], sentences: vec![why], ..Review::default() }
+    }
+}
+
+fn sentence(words: &str) -> String {
+    let mut letters = words.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).chain(['.']).collect()
+}

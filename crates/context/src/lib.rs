@@ -1,0 +1,3 @@
+//! Typed segments, the instruction screen and the context builder.
+
+pub mod screen;

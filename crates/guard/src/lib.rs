@@ -1,0 +1,1 @@
+//! ToolGuard: decides each tool call and makes its Permit.

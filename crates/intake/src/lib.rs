@@ -1,0 +1,1 @@
+//! Reads claims tables, mail and documents.

@@ -1,0 +1,1 @@
+//! OutputGuard: decides what may leave and makes Released values.

@@ -1,0 +1,1 @@
+//! Write a tool: a guarded MCP server.

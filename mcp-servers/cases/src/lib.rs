@@ -1,0 +1,1 @@
+//! The five read tools over cases.

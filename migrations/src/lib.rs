@@ -1,0 +1,1 @@
+//! The CaseOps database schema.
