@@ -5,6 +5,7 @@
 //! is the screen's decision.
 
 mod archive;
+pub mod document;
 pub mod table;
 
 use std::borrow::Cow;
