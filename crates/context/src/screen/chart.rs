@@ -1,0 +1,192 @@
+//! Matches the grammar against one sentence, from words up to phrases and findings.
+//!
+//! A set of positions between words is one `u64`, so a pattern follows all its alternatives at
+//! once and never backtracks. The work for a sentence is bounded, which makes the screen linear.
+
+use std::iter;
+
+use super::evidence::Evidence;
+use super::grammar::{BARRIER, Grammar, IDIOM, Pattern, Step, Yield};
+use super::lexicon::Class;
+use super::sentence::{Token, WINDOW};
+
+/// Bit `n` is the position before word `n`.
+type Positions = u64;
+
+pub(super) struct Chart<'a> {
+    grammar: &'a Grammar,
+    /// For each class, where its terms and phrases start.
+    starts: Vec<Positions>,
+    /// Everything found in this sentence.
+    found: Vec<Found>,
+    /// One bit for each pattern that is still to be tried.
+    agenda: Vec<u64>,
+    pauses: Positions,
+    /// The position after the last word.
+    end: usize,
+    /// How many tokens make a word: two characters, in Chinese.
+    stride: u8,
+    /// For each position, the latest entry of `found` that starts there.
+    heads: [Option<usize>; WINDOW + 1],
+}
+
+struct Found {
+    class: Class,
+    ends: Positions,
+    /// The previous entry with the same start.
+    next: Option<usize>,
+}
+
+impl<'a> Chart<'a> {
+    pub fn new(grammar: &'a Grammar) -> Self {
+        Self {
+            grammar,
+            starts: vec![0; grammar.triggers.len()],
+            found: Vec::with_capacity(WINDOW),
+            agenda: vec![0; grammar.patterns.len().div_ceil(64)],
+            pauses: 0,
+            end: 0,
+            stride: 1,
+            heads: [None; WINDOW + 1],
+        }
+    }
+
+    pub fn parse(&mut self, sentence: &[Token], evidence: &mut Evidence) {
+        let (Some(first), Some(last)) = (sentence.first(), sentence.last()) else { return };
+        // A sentence that was written backwards arrives in reverse.
+        let span = first.span.start.min(last.span.start)..first.span.end.max(last.span.end);
+
+        self.reset(sentence);
+        self.add_terms(sentence);
+        let mut reported = None;
+        while let Some(pattern) = self.next_pattern() {
+            if !pattern.required().all(|classes| self.starts_of(classes) != 0) {
+                continue;
+            }
+            let starts = self.starts_of(pattern.required().next().unwrap_or_default());
+            match pattern.yields {
+                Yield::Phrase(class) => {
+                    for start in each(starts) {
+                        self.add(class, start, self.follow(pattern, 1 << start));
+                    }
+                }
+                Yield::Finding(signal, strength) => {
+                    if reported != Some((signal, strength)) && self.follow(pattern, starts) != 0 {
+                        reported = Some((signal, strength));
+                        evidence.find(signal, strength, span.clone());
+                    }
+                }
+            }
+        }
+    }
+
+    fn reset(&mut self, sentence: &[Token]) {
+        for Found { class, .. } in self.found.drain(..) {
+            self.starts.get_mut(class.0).into_iter().for_each(|starts| *starts = 0);
+        }
+        self.heads.iter_mut().take(self.end).for_each(|head| *head = None);
+        self.end = sentence.len();
+        self.pauses = 1 << self.end;
+        let mut han = 0;
+        for (at, token) in sentence.iter().enumerate() {
+            self.pauses |= Positions::from(token.after_pause) << at;
+            han += usize::from(token.han);
+        }
+        self.stride = if han * 2 > sentence.len() { 2 } else { 1 };
+    }
+
+    fn add_terms(&mut self, sentence: &[Token]) {
+        let lexicon = &self.grammar.lexicon;
+        let mut start = 0;
+        while let Some(rest) = sentence.get(start..).filter(|rest| !rest.is_empty()) {
+            let words = rest.iter().map_while(|token| token.word);
+            let terms = || (1..).zip(lexicon.terms(words.clone()));
+            let idiom = terms().filter(|term| term.1.contains(&IDIOM)).last().map(|term| term.0);
+            for (length, classes) in terms().filter(|term| term.0 >= idiom.unwrap_or(1)) {
+                for &class in classes {
+                    self.add(class, start, 1 << (start + length));
+                }
+            }
+            start += idiom.unwrap_or(1);
+        }
+    }
+
+    fn add(&mut self, class: Class, start: usize, ends: Positions) {
+        let (Some(starts), Some(head)) = (self.starts.get_mut(class.0), self.heads.get_mut(start))
+        else {
+            return;
+        };
+        if ends == 0 {
+            return;
+        }
+        if *starts == 0 {
+            for &pattern in self.grammar.triggers.get(class.0).into_iter().flatten() {
+                if let Some(bits) = self.agenda.get_mut(pattern / 64) {
+                    *bits |= 1 << (pattern % 64);
+                }
+            }
+        }
+        *starts |= 1 << start;
+        let next = head.replace(self.found.len());
+        self.found.push(Found { class, ends, next });
+    }
+
+    fn next_pattern(&mut self) -> Option<&'a Pattern> {
+        let (block, bits) = self.agenda.iter_mut().enumerate().find(|(_, bits)| **bits != 0)?;
+        let index = block * 64 + bits.trailing_zeros() as usize;
+        *bits &= *bits - 1;
+        self.grammar.patterns.get(index)
+    }
+
+    /// Where the pattern can end, if it starts at any of `at`.
+    fn follow(&self, pattern: &Pattern, mut at: Positions) -> Positions {
+        for step in &pattern.steps {
+            at = match step {
+                Step::One(classes) => self.ends_of(classes, at),
+                Step::Optional(classes) => at | self.ends_of(classes, at),
+                Step::NotBefore(classes) => at & !self.starts_of(classes),
+                Step::NotAfter(classes) => at & !self.ends_of(classes, Positions::MAX),
+                Step::Also(_) => at,
+                Step::Gap { words, narrow } => {
+                    self.skip(at, words.saturating_mul(self.stride), *narrow)
+                }
+                Step::Pause => at & self.pauses,
+            };
+            if at == 0 {
+                break;
+            }
+        }
+        at
+    }
+
+    fn skip(&self, at: Positions, tokens: u8, narrow: bool) -> Positions {
+        let barriers = if narrow { self.starts_of(&[BARRIER]) } else { 0 };
+        let passable = !barriers & ((1 << self.end) - 1);
+        (0..tokens).fold(at, |at, _| at | (at & passable) << 1)
+    }
+
+    fn starts_of(&self, classes: &[Class]) -> Positions {
+        classes.iter().filter_map(|class| self.starts.get(class.0)).fold(0, |all, some| all | some)
+    }
+
+    fn ends_of(&self, classes: &[Class], from: Positions) -> Positions {
+        let entry = |index: Option<usize>| self.found.get(index?);
+        let starting_at = |start: usize| {
+            iter::successors(entry(self.heads.get(start).copied().flatten()), |found| {
+                entry(found.next)
+            })
+        };
+        each(from & self.starts_of(classes))
+            .flat_map(starting_at)
+            .filter(|found| classes.contains(&found.class))
+            .fold(0, |all, found| all | found.ends)
+    }
+}
+
+fn each(mut positions: Positions) -> impl Iterator<Item = usize> {
+    iter::from_fn(move || {
+        let lowest = (positions != 0).then(|| positions.trailing_zeros() as usize)?;
+        positions &= positions - 1;
+        Some(lowest)
+    })
+}
