@@ -1,8 +1,10 @@
 //! Prints the records of a claims table, one a line, each with what its rulebook finds.
 //!
 //! ```text
-//! cargo run -p caseops-intake --example read_table -- RULEBOOK TABLE [FIELD=COLUMN | dmy | mdy | point | comma]...
+//! cargo run -p caseops-intake --example read_table -- RULEBOOK TABLE [SETTING]...
 //! ```
+//!
+//! A setting is `FIELD=COLUMN`, a date order or a decimal mark.
 
 use std::{
     error::Error,

@@ -62,7 +62,10 @@ impl Kind {
             "text/html" | "image/svg+xml" => Self::Html,
             "text/markdown" => Self::Markdown,
             "text/rtf" => Self::Other,
-            _ if media_type.starts_with("text/") => Self::Text,
+            "application/json" | "application/xml" => Self::Text,
+            _ if media_type.starts_with("text/") || media_type.starts_with("message/") => {
+                Self::Text
+            }
             _ => return None,
         })
     }
@@ -73,11 +76,12 @@ impl Kind {
         let mail_headers = ["from:", "to:", "subject:", "date:", "received:", "mime-version:"];
         let head = || start.lines().take_while(|line| !line.is_empty());
         let has = |name: &&&str| head().any(|line| line.starts_with(**name));
+        let is_binary = |c| matches!(c, '\0'..='\x08');
         if mail_headers.iter().filter(has).count() >= 3 {
             Self::Email
         } else if start.starts_with("<!doctype html") || start.starts_with("<html") {
             Self::Html
-        } else if start.contains('\0') || start.starts_with("{\\rtf") {
+        } else if start.contains(is_binary) || start.starts_with("{\\rtf") {
             Self::Other
         } else {
             Self::Text

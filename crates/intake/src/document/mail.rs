@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use mail_parser::{
-    Address, Encoding, HeaderName, Message, MessageParser, MessagePart, MimeHeaders, PartType,
-    parsers::MessageStream,
+    Address, HeaderName, Message, MessageParser, MessagePart, MimeHeaders, PartType,
+    decoders::charsets::map::charset_decoder, parsers::MessageStream,
 };
 
 use super::{
@@ -80,13 +80,14 @@ fn open(name: &str, bytes: &[u8]) -> Result<(Parsed, Vec<File>), String> {
     let resaved =
         encoding_rs::Encoding::for_bom(bytes).map(|_| crate::decode(bytes)).transpose()?;
     let bytes = resaved.as_ref().map_or(bytes, |text| text.as_bytes()).trim_ascii_start();
-    let message = MessageParser::default().parse(bytes);
+    let bytes = with_line_feeds(bytes);
+    let message = MessageParser::default().parse(&*bytes);
     let is_standard = |name: &HeaderName| !matches!(name, HeaderName::Other(_));
     let message = message
         .filter(|m| m.parts.first().is_some_and(|p| p.headers.iter().any(|h| is_standard(&h.name))))
         .ok_or("is not a mail message: it has no headers")?;
 
-    let mut transcript = headers(&message);
+    let mut transcript = headers_in_body_charset(&message).unwrap_or_else(|| headers(&message));
     let mut body =
         Body { message: &message, seen: vec![false; message.parts.len()], files: vec![] };
     // The first part leads to all the others, unless the message is cut short or nested too deeply.
@@ -94,6 +95,27 @@ fn open(name: &str, bytes: &[u8]) -> Result<(Parsed, Vec<File>), String> {
         transcript.append(&body.read(id, 0));
     }
     Ok((transcript.finish(name, Kind::Email)?, body.files))
+}
+
+/// The parser would take a file whose lines end in a bare carriage return for one long header.
+fn with_line_feeds(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if bytes.contains(&b'\n') {
+        return bytes.into();
+    }
+    bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect()
+}
+
+/// Older programs write headers unencoded, in the charset that they declare for the body.
+fn headers_in_body_charset(message: &Message) -> Option<Transcript> {
+    let block = message.raw_message.get(..message.parts.first()?.offset_body as usize)?;
+    str::from_utf8(block).err()?;
+    let block = message.parts.iter().find_map(|part| in_charset(part, block))?;
+    Some(headers(&MessageParser::default().parse_headers(&block)?))
+}
+
+fn in_charset(part: &MessagePart, bytes: &[u8]) -> Option<String> {
+    let charset = part.content_type()?.attribute("charset")?;
+    Some(charset_decoder(charset.as_bytes())?(bytes))
 }
 
 fn headers(message: &Message) -> Transcript {
@@ -143,41 +165,64 @@ impl Body<'_> {
             || part.content_disposition().is_some_and(|how| how.is_attachment());
         match (&part.body, media_type.as_deref().unwrap_or("text/plain")) {
             (PartType::Multipart(_), _) if depth > MAX_DEPTH => Transcript::default(),
-            (PartType::Multipart(ids), media_type) => {
-                let parts = ids.iter().map(|id| self.read(*id as usize, depth + 1)).collect();
-                if media_type == "multipart/alternative" { one_of(parts) } else { all_of(parts) }
+            (PartType::Multipart(ids), "multipart/alternative") => {
+                let last = ids.iter().rposition(|id| self.can_be_shown(*id));
+                let mut parts = self.read_all(ids, depth);
+                one_of(last.map(|at| parts.remove(at)).unwrap_or_default(), &parts)
             }
-            // A part that is cut short comes as text, whatever its type.
-            (PartType::Html(text) | PartType::Text(text), "text/html") if !is_attached => {
-                html::read(text)
+            (PartType::Multipart(ids), _) => {
+                let mut whole = Transcript::default();
+                self.read_all(ids, depth).iter().for_each(|part| whole.append(part));
+                whole
             }
-            (PartType::Text(text), media_type)
-                if !is_attached && (media_type == "text/plain" || id == 0) =>
-            {
-                Transcript::of(text)
-            }
+            (_, "text/html") if !is_attached => html::read(&self.text(part)),
+            (_, "text/plain") if !is_attached => Transcript::of(&self.text(part)),
+            // It declares parts, but its boundary never comes.
+            (_, kind) if kind.starts_with("multipart/") => Transcript::of(&self.text(part)),
             _ => {
-                let has_charset = part.content_type().is_some_and(|t| t.has_attribute("charset"));
-                let decoded = part.text_contents().filter(|_| has_charset).map(str::to_owned);
+                let bytes = self.bytes(part).into_owned();
+                let is_text = media_type.as_ref().is_some_and(|kind| kind.starts_with("text/"));
+                let decoded = is_text.then(|| in_charset(part, &bytes)).flatten();
                 let name = part.attachment_name().and_then(file_name);
-                self.files.push(File { name, media_type, bytes: self.bytes(part).into(), decoded });
+                self.files.push(File { name, media_type, bytes, decoded });
                 Transcript::default()
             }
         }
     }
 
-    /// The parser turns a text part into UTF-8. The original is what is kept and hashed.
+    fn read_all(&mut self, ids: &[u32], depth: usize) -> Vec<Transcript> {
+        ids.iter().map(|id| self.read(*id as usize, depth + 1)).collect()
+    }
+
+    fn can_be_shown(&self, id: u32) -> bool {
+        let kind = self.message.parts.get(id as usize).and_then(media_type);
+        kind.is_none_or(|k| k == "text/plain" || k == "text/html" || k.starts_with("multipart/"))
+    }
+
+    fn text<'p>(&'p self, part: &'p MessagePart) -> Cow<'p, str> {
+        if let Some(text) = part.text_contents().filter(|_| !part.is_encoding_problem) {
+            return text.into();
+        }
+        let bytes = self.bytes(part);
+        in_charset(part, &bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into()).into()
+    }
+
+    /// The parser turns a text part into UTF-8, and leaves a part that is cut short encoded.
     fn bytes<'p>(&'p self, part: &'p MessagePart) -> Cow<'p, [u8]> {
+        if let PartType::Binary(bytes) | PartType::InlineBinary(bytes) = &part.body {
+            return Cow::Borrowed(bytes);
+        }
         let range = part.offset_body as usize..part.offset_end as usize;
         let raw = self.message.raw_message.get(range).unwrap_or_default();
-        match (&part.body, part.encoding) {
-            (PartType::Binary(bytes) | PartType::InlineBinary(bytes), _) => Cow::Borrowed(bytes),
-            (_, Encoding::None) => raw.into(),
-            (_, Encoding::Base64) => MessageStream::new(raw).decode_base64_mime(b"").1,
-            (_, Encoding::QuotedPrintable) => {
-                MessageStream::new(raw).decode_quoted_printable_mime(b"").1
-            }
-        }
+        let mut stream = MessageStream::new(raw);
+        let (end, bytes) =
+            match part.content_transfer_encoding().map(str::to_ascii_lowercase).as_deref() {
+                Some("base64") => stream.decode_base64_mime(b""),
+                Some("quoted-printable") => stream.decode_quoted_printable_mime(b""),
+                _ => return raw.into(),
+            };
+        // That is how the decoders say that the part is not in the encoding that it declares.
+        if end == usize::MAX { raw.into() } else { bytes }
     }
 }
 
@@ -199,19 +244,11 @@ fn file_name(given: &str) -> Option<String> {
     Some(name.trim().to_owned()).filter(|name| name.contains(|c| c != '.'))
 }
 
-fn all_of(parts: Vec<Transcript>) -> Transcript {
-    let mut whole = Transcript::default();
-    parts.iter().for_each(|part| whole.append(part));
-    whole
-}
-
-/// A mail program shows the last alternative. What only another one says is hidden text.
-fn one_of(mut alternatives: Vec<Transcript>) -> Transcript {
-    let last = alternatives.iter().rposition(|one| !one.text().trim().is_empty());
-    let mut shown = last.map(|at| alternatives.remove(at)).unwrap_or_default();
+/// A mail program shows the last alternative that it can. What only another says is hidden text.
+fn one_of(mut shown: Transcript, alternatives: &[Transcript]) -> Transcript {
     let said = wording(shown.text());
     let mut comparisons = 0..MAX_COMPARISONS;
-    for other in &alternatives {
+    for other in alternatives {
         shown.note_features_of(other);
         if wording(other.text()) == said {
             continue;

@@ -88,11 +88,6 @@ impl Transcript {
         self.gap = self.gap.max(gap);
     }
 
-    /// Starts a table's next cell on the same line, whatever ended the last one.
-    pub fn next_cell(&mut self) {
-        self.gap = Gap::Cell;
-    }
-
     fn write_gap(&mut self) {
         let gap = match std::mem::take(&mut self.gap) {
             Gap::None => return,

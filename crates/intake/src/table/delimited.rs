@@ -4,7 +4,7 @@ use csv::StringRecord;
 
 use super::{
     cell::{Cell, is_padding},
-    error::Refusal,
+    error::{Refusal, quote},
     grid::{Fit, Grid, MAX_COLUMNS, MAX_TITLE_ROWS, clip},
     schema::Schema,
 };
@@ -30,6 +30,10 @@ pub fn read<'a>(text: &str, schema: &'a Schema) -> Result<Grid<'a>, Refusal> {
             continue;
         } else if rows.cells().skip(width).any(|cell| !cell.is_empty()) {
             grid.faults.add(format_args!("row {number}: {}", too_wide(rows.record.len(), width)));
+        } else if rows.record.len() == 1 && width > 1 {
+            let line = quote(rows.raw.trim());
+            let why = "has no separator; remove the row if it is not a case";
+            grid.faults.add(format_args!("row {number}: {line} {why}"));
         } else {
             shape.note(number, rows.record.len(), width);
             grid.add_row(number, rows.cells().map(Cell::text).enumerate())?;

@@ -43,14 +43,19 @@ pub fn read(
     today: NaiveDate,
 ) -> Result<Table, TableError> {
     let table = Schema::new(rulebooks, &options.map).and_then(|schema| {
-        let grid = fill_grid(bytes, &schema, options)?;
+        let grid = fill_grid(file_name, bytes, &schema, options)?;
         record::read_all(grid, options, today)
     });
     table.map_err(|refusal| TableError::new(file_name, refusal))
 }
 
-/// The content decides the format, since exports are often named `.xls` or `.txt` whatever they are.
-fn fill_grid<'a>(bytes: &[u8], schema: &'a Schema, options: &Options) -> Result<Grid<'a>, Refusal> {
+/// The content tells a workbook from text, since exports are often named `.xls` whatever they are.
+fn fill_grid<'a>(
+    name: &str,
+    bytes: &[u8],
+    schema: &'a Schema,
+    options: &Options,
+) -> Result<Grid<'a>, Refusal> {
     if bytes.len() > MAX_BYTES {
         return Err(format!("is larger than {} MiB; split it", MAX_BYTES >> 20).into());
     }
@@ -64,7 +69,13 @@ fn fill_grid<'a>(bytes: &[u8], schema: &'a Schema, options: &Options) -> Result<
         return Err("is not an xlsx workbook, so --sheet does not apply".into());
     }
     let text = crate::decode(bytes)?;
-    if json::opens(&text) { json::read(&text, schema) } else { delimited::read(&text, schema) }
+    let extension = name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+    let is_named_json = ["json", "jsonl", "ndjson"].contains(&extension.as_str());
+    if is_named_json || json::opens(&text) {
+        json::read(&text, schema)
+    } else {
+        delimited::read(&text, schema)
+    }
 }
 
 /// What the user says about a table that the table cannot say itself.

@@ -50,7 +50,7 @@ impl Numbers {
             _ => return Err(NOT_A_NUMBER.into()),
         };
         if is_scientific(&text) {
-            return Err(ROUNDED.into());
+            return Ok(Number { value: unrounded(&text).ok_or(ROUNDED)?, currency: None });
         }
         let written = Written::split(&text).ok_or(NOT_A_NUMBER)?;
         let value = self.0.choose(written.readings()).map_err(|doubt| match doubt {
@@ -70,8 +70,8 @@ impl Numbers {
 }
 
 const NOT_A_NUMBER: &str = "is not a number such as 1234.50; leave the cell empty if it is unknown";
-pub const ROUNDED: &str = "is in the scientific notation that a spreadsheet rounds long numbers to; \
-    export the column with all its digits";
+pub const ROUNDED: &str = "is in the scientific notation that a spreadsheet rounds long \
+    numbers to; export the column with all its digits";
 
 /// A number in JSON's notation.
 pub fn exact(digits: &str) -> Option<Decimal> {
@@ -81,6 +81,16 @@ pub fn exact(digits: &str) -> Option<Decimal> {
     let factor = 10_i128.checked_pow(scale.min(0).unsigned_abs())?;
     let whole = mantissa.mantissa().checked_mul(factor)?;
     Some(Decimal::try_from_i128_with_scale(whole, scale.max(0).unsigned_abs()).ok()?.normalize())
+}
+
+/// Programs write 1e+05 for a round number. A spreadsheet writes 1.28E+05 for 128,450 as well.
+fn unrounded(text: &str) -> Option<Decimal> {
+    let text = text.replace(',', ".");
+    if let Some((mantissa, exponent)) = text.split_once('E') {
+        let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+        exponent.parse().ok().filter(|exponent: &usize| *exponent <= decimals)?;
+    }
+    exact(&text)
 }
 
 /// Such as `1.23457E+11`.

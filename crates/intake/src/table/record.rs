@@ -34,6 +34,13 @@ pub fn read_all(grid: Grid, options: &Options, today: NaiveDate) -> Result<Table
     warnings.extend(absent_facts(schema, &columns));
     warnings.extend(columns.iter().filter_map(|(&at, c)| c.day_numbers(cells_of(&rows, at))));
 
+    if let Some(row) = rows.iter().find(|row| row.cells.len() == 1 && columns.len() > 1) {
+        warnings.push(format!(
+            "{unit} {} is the first that has nothing but a case id; check that it is a case",
+            row.number
+        ));
+    }
+
     let mut records = Vec::with_capacity(rows.len());
     let mut first_rows = HashMap::with_capacity(rows.len());
     let id_header = columns.values().next().map(|id| quote(&id.header)).unwrap_or_default();
@@ -286,7 +293,10 @@ fn text(cell: &Cell) -> String {
 
 /// An id or a phone number, which a spreadsheet may have taken for a quantity.
 fn unrounded(cell: &Cell) -> Result<String, String> {
-    let text = narrow(&text(cell)).into_owned();
+    // In an id that has Chinese characters, full-width brackets are its proper spelling.
+    let written = text(cell);
+    let text =
+        Some(narrow(&written).into_owned()).filter(|text| text.is_ascii()).unwrap_or(written);
     if number::is_scientific(&text) { Err(number::ROUNDED.into()) } else { Ok(text) }
 }
 

@@ -101,7 +101,8 @@ impl Schema {
         let Some(field) = self.fields.iter_mut().find(|field| key(&field.name) == key(name)) else {
             let names: Vec<_> = self.fields.iter().map(|field| field.name.as_str()).collect();
             return Err(format!(
-                "cannot be read: --map takes FIELD=COLUMN, and {} is not a field; the fields are {}",
+                "cannot be read: --map takes FIELD=COLUMN, and {} is not a field; \
+                 the fields are {}",
                 quote(name),
                 names.join(", ")
             ));

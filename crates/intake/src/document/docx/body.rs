@@ -77,7 +77,8 @@ impl Body<'_> {
             (_, "tc") => {
                 (element.role, element.in_table) = (Role::Cell, true);
                 if self.count_child(Role::Row) > 1 {
-                    self.transcript.next_cell();
+                    // A tab of its own, so that an empty cell keeps the next under its heading.
+                    self.transcript.push("\t", false);
                 }
             }
             (_, "p") => {

@@ -70,10 +70,11 @@ impl Style {
 }
 
 fn is_unrendered(element: &Element) -> bool {
-    let never =
-        ["head", "template", "noscript", "noembed", "noframes", "datalist", "iframe", "desc"];
+    let never = [
+        "head", "title", "template", "noscript", "noembed", "noframes", "datalist", "iframe",
+        "desc",
+    ];
     never.contains(&element.name())
-        || element.name() == "title"
         || element.attr("hidden").is_some()
         || (element.name() == "dialog" && element.attr("open").is_none())
 }

@@ -10,7 +10,7 @@ use hayro_interpret::{
     Context, InterpreterCache, InterpreterSettings, TransformExt,
     hayro_syntax::{
         LoadPdfError, Pdf,
-        object::{Dict, Name, Object},
+        object::{Array, Dict, MaybeRef, Name, Object},
         page::Page,
         xref::XRef,
     },
@@ -68,7 +68,12 @@ pub fn read(bytes: &[u8]) -> Result<Transcript, String> {
 
 /// A page whose content is lost would otherwise pass for a scan.
 fn check_content(page: &Page) -> Result<(), String> {
-    if page.raw().get_ref("Contents").is_some() && page.page_stream().is_none() {
+    // The parser passes over a piece that it cannot decode, where the content comes in several.
+    let is_lost = |piece| !matches!(piece, Object::Stream(stream) if stream.decoded_data().is_ok());
+    let pieces = page.raw().get::<Array>("Contents");
+    if (page.raw().get_ref("Contents").is_some() && page.page_stream().is_none())
+        || pieces.is_some_and(|pieces| pieces.iter::<Object>().any(is_lost))
+    {
         return Err(damaged("the content of a page is missing or cannot be decoded"));
     }
     Ok(())
@@ -86,7 +91,6 @@ fn draw<'a>(page: &Page<'a>, layers: &'a XRef, cache: &InterpreterCache<'a>) -> 
 
 /// References are not followed, since every object that has one is visited anyway.
 fn note_features(object: &Object, depth: usize, transcript: &mut Transcript) {
-    use hayro_interpret::hayro_syntax::object::MaybeRef;
     let dict = match object {
         Object::Dict(dict) => Some(dict),
         Object::Stream(stream) => Some(stream.dict()),

@@ -9,7 +9,7 @@ use super::wire;
 use crate::document::{self, mail::Reach};
 
 /// The whole `main` of the process that a [`Sandbox`](super::Sandbox) starts. Call it before any
-/// runtime starts: afterwards the process can open no file and start no thread.
+/// runtime starts: it takes away the right to open files and to start threads.
 pub fn serve_child() -> ExitCode {
     if confine().and_then(|()| serve()).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

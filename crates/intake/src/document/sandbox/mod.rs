@@ -1,6 +1,6 @@
 //! Parsing in a child process, so that the worst a file can do is to end that process.
 //!
-//! The child gets no environment, and so no secret. Its reply is checked like any other input,
+//! The child inherits no environment, and so no secret. Its reply is checked like any other input,
 //! because the file may have taken it over.
 
 mod child;
@@ -94,6 +94,8 @@ impl Sandbox {
         let mut child = Command::new(&self.program)
             .args(&self.args)
             .env_clear()
+            // Else mimalloc reserves the child's whole memory limit at once, and then fails early.
+            .env("MIMALLOC_ARENA_RESERVE", "64MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // A panic's message may quote the document, which does not belong in the server's log.
