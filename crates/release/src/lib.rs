@@ -9,10 +9,12 @@
 
 mod decision;
 pub mod encode;
+mod fold;
 mod personal;
 mod reader;
 mod release;
 mod review;
+mod scan;
 mod secret;
 mod text;
 
@@ -27,4 +29,5 @@ pub use text::{MAX_TEXT_BYTES, Verdict, check_text};
 /// Builds the detectors' tables, which the first check would otherwise wait for.
 pub fn warm_up() {
     secret::warm_up();
+    personal::warm_up();
 }

@@ -1,27 +1,60 @@
-use std::sync::LazyLock;
+//! Personal data in free text. Detectors mark spans of the folded text; only those spans change.
 
-use regex::Regex;
+mod cue;
+mod email;
+mod figure;
+mod iban;
+mod known;
+mod name;
+mod number;
+mod numbering;
 
-static EMAIL: LazyLock<Result<Regex, regex::Error>> =
-    LazyLock::new(|| Regex::new(r"[A-Za-z0-9._%+-]+(@[A-Za-z0-9.-]+\.[A-Za-z]{2,})"));
+use std::ops::Range;
 
-/// The names and contacts that a case itself holds.
-#[derive(Clone, Debug, Default)]
-pub struct Known(Vec<(String, &'static str)>);
+pub(crate) use figure::warm_up;
+pub use known::Known;
+use strum::IntoStaticStr;
 
-impl Known {
-    pub fn new(name: Option<&str>, email: Option<&str>, phone: Option<&str>) -> Self {
-        let values = [(name, "[NAME]"), (email, "[EMAIL]"), (phone, "[PHONE]")].into_iter();
-        Self(
-            values
-                .filter_map(|(v, mark)| Some((v.filter(|v| !v.is_empty())?.into(), mark)))
-                .collect(),
-        )
+use crate::{fold::Folded, scan};
+
+/// The text with a marker for each piece of personal data, or `None` if it holds none.
+pub(crate) fn redact(text: &str, known: &Known) -> Option<String> {
+    let folded = Folded::new(text);
+    let mut spans = Vec::new();
+    email::find(&folded.text, &mut spans);
+    number::find(&folded.text, known, &mut spans);
+    known.find(&folded, &mut spans);
+    if spans.is_empty() {
+        return None;
     }
+
+    // Spans that overlap go as one, under the marker of the first and longest.
+    spans.sort_by_key(|span| (span.range.start, usize::MAX - span.range.end));
+    let (mut rest, mut copied) = (String::with_capacity(text.len()), 0);
+    for Span { range, kind } in spans {
+        let start = folded.origin(range.start);
+        if start >= copied {
+            rest.extend([scan::slice(text, copied..start), "[", kind.into(), "]"]);
+        }
+        copied = copied.max(folded.origin(range.end));
+    }
+    Some(rest + scan::after(text, copied))
 }
 
-pub(crate) fn redact(text: &str, known: &Known) -> Option<String> {
-    let rest = EMAIL.as_ref().map_or(String::new(), |e| e.replace_all(text, "[EMAIL]$1").into());
-    let rest = known.0.iter().fold(rest, |rest, (value, mark)| rest.replace(value, mark));
-    (rest != text).then_some(rest)
+struct Span {
+    range: Range<usize>,
+    kind: Kind,
+}
+
+/// Its name in capitals is the marker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+enum Kind {
+    Email,
+    Phone,
+    Card,
+    Iban,
+    ResidentId,
+    Ssn,
+    Name,
 }
