@@ -1,9 +1,10 @@
-//! Throughput of OutputGuard on generated text: `cargo bench -p caseops-release`.
+//! Throughput of OutputGuard on generated text: `cargo bench -p caseops-release [-- ROW]`.
 //!
 //! Each figure is the best of five runs on one thread. Time is linear where the two columns agree.
 
 use std::{
     convert::Infallible,
+    env,
     error::Error,
     hint::black_box,
     time::{Duration, Instant},
@@ -29,13 +30,16 @@ const FIGURES: &str = "C-102 2026-07-18 128,000.00 09:30 14";
 const CONTACTS: &str = "13800138000 415-555-0132 pat@example.test";
 
 fn main() -> Result<(), Box<dyn Error>> {
+    let filter = env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let wanted = |name: &str| filter.as_ref().is_none_or(|filter| name.starts_with(filter));
+
     let started = Instant::now();
     warm_up();
     println!("warm_up: {:.1?}\n", started.elapsed());
 
     let known = Known::new(Some("Maria Okafor 张伟"), Some("maria@example.test"), Some("5550132"));
     let check = |text: &str| best(|| check_text(text, Class::Internal, READER, &known));
-    let patterns = patterns().take(2000);
+    let patterns = patterns().take(if wanted("slowest pattern") { 2000 } else { 0 });
     let slowest = patterns.max_by_key(|unit| check(&repeat(unit)(1 << 14))).unwrap_or_default();
     println!("the slowest of 2000 random patterns: {slowest:?}\n");
 
@@ -52,10 +56,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("key prefixes", &repeat("sk- ghp_ .eyJ password: ")),
         ("nested escapes", &repeat("%252541")),
         ("full-width letters", &repeat("ｃｌａｉｍ\u{200b}")),
-        ("the slowest pattern", &repeat(&slowest)),
+        ("slowest pattern", &repeat(&slowest)),
     ];
     println!("{:<20} {:>8} {:>8}  (MB/s)", "check_text", "1 MiB", "16 MiB");
-    for (name, generate) in texts {
+    for (name, generate) in texts.into_iter().filter(|(name, _)| wanted(name)) {
         let [small, large] = [1 << 20, MAX_TEXT_BYTES].map(|size| {
             let mut text = generate(size);
             text.truncate(text.floor_char_boundary(size));

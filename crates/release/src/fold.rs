@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::char::decompose_compatible;
 
-use crate::scan;
+use crate::scan::{self, within};
 
 pub(crate) fn fold(text: &str) -> Cow<'_, str> {
     fold_with(text, |_| {})
@@ -17,7 +17,7 @@ pub(crate) fn fold(text: &str) -> Cow<'_, str> {
 /// A folded text that remembers its way back, so that a redaction leaves the rest as written.
 pub(crate) struct Folded<'a> {
     pub text: Cow<'a, str>,
-    original: &'a str,
+    pub original: &'a str,
     shifts: Vec<Shift>,
 }
 
@@ -74,7 +74,8 @@ fn fold_with(text: &str, mut shifted: impl FnMut(Shift)) -> Cow<'_, str> {
 
 /// ASCII controls, and the first byte of any other character outside the main CJK blocks.
 fn may_fold(b: u8) -> bool {
-    matches!(b, 0..=8 | 0x0e..=0x1f | 0x7f | 0xc2..=0xe3 | 0xef..)
+    let control = ((b < b' ') & !within(b, b'\t', b'\r')) | (b == 0x7f);
+    control | within(b, 0xc2, 0xe3) | (b >= 0xef)
 }
 
 /// What a reader takes `c` for; `None` if it does not show.

@@ -51,9 +51,14 @@ pub(crate) fn run_start(text: &str, to: usize, member: impl Fn(u8) -> bool) -> u
 pub(crate) fn find(text: &str, from: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
     let rest = text.as_bytes().get(from..)?;
     let (blocks, _) = rest.as_chunks::<16>();
-    let empty = |block: &&[u8; 16]| !block.iter().fold(false, |any, &b| any | wanted(b));
+    let empty = |block: &&[u8; 16]| block.iter().fold(0, |any, &b| any | u8::from(wanted(b))) == 0;
     let skipped = 16 * blocks.iter().take_while(empty).count();
     Some(from + skipped + rest.get(skipped..)?.iter().position(|&b| wanted(b))?)
+}
+
+/// A range test for [`find`]: `matches!` compiles to branches, which are not vectorised.
+pub(crate) fn within(b: u8, low: u8, high: u8) -> bool {
+    b.wrapping_sub(low) <= high - low
 }
 
 /// The whole runs of `member` bytes that are at least `MIN` long. Each window is read from its far

@@ -2,7 +2,10 @@ use caseops_authority::Class;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Effect, Known, Reader, Reason, decision::Decision, find_secret, personal};
+use crate::{
+    Effect, Known, Reader, Reason, decision::Decision, fold::Folded, personal,
+    secret::find_secret_in,
+};
 
 /// A longer text is blocked unread.
 pub const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -57,8 +60,9 @@ pub(crate) fn inspect(text: &str, known: &Known) -> Finding {
     if text.len() > MAX_TEXT_BYTES {
         return Finding::Unfit(Reason::OutputTooLarge);
     }
-    if let Some(reason) = find_secret(text) {
+    let text = Folded::new(text);
+    if let Some(reason) = find_secret_in(&text) {
         return Finding::Unfit(reason);
     }
-    personal::redact(text, known).map_or(Finding::Clean, Finding::Personal)
+    personal::redact(&text, known).map_or(Finding::Clean, Finding::Personal)
 }

@@ -18,12 +18,12 @@ use strum::IntoStaticStr;
 use crate::{fold::Folded, scan};
 
 /// The text with a marker for each piece of personal data, or `None` if it holds none.
-pub(crate) fn redact(text: &str, known: &Known) -> Option<String> {
-    let folded = Folded::new(text);
+pub(crate) fn redact(folded: &Folded<'_>, known: &Known) -> Option<String> {
+    let text = folded.original;
     let mut spans = Vec::new();
     email::find(&folded.text, &mut spans);
     number::find(&folded.text, known, &mut spans);
-    known.find(&folded, &mut spans);
+    known.find(folded, &mut spans);
     if spans.is_empty() {
         return None;
     }

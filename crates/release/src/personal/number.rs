@@ -66,7 +66,8 @@ impl Finder<'_> {
             return identifier_end(text, digit);
         };
         let midway = digit < self.series_end && digit > self.number_end + 1;
-        if midway && start == digit && number.digits().len() < 3 && byte(text, digit) != b'0' {
+        let can_open = matches!(number.digits(), [b'0', b'1'..=b'9'] | [_, _, _, ..]);
+        if midway && start == digit && !can_open {
             return first_end;
         }
 

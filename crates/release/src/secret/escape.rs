@@ -5,7 +5,8 @@ use crate::scan;
 /// The text with one layer of backslash, percent and HTML escapes undone and look-alike letters
 /// made Latin, or `None` if it has none of them.
 pub(super) fn undo(text: &str) -> Option<String> {
-    let first = |b| matches!(b, b'\\' | b'%' | b'&' | 0xce..=0xd1 | 0xf3);
+    let first =
+        |b| (b == b'\\') | scan::within(b, b'%', b'&') | scan::within(b, 0xce, 0xd1) | (b == 0xf3);
     rewrite(text, first, |rest| match scan::byte(rest, 0) {
         b'\\' => backslash(rest),
         b'%' => Some((Unit::Byte(number(rest.get(1..3)?, 16)? as u8), 3)),
