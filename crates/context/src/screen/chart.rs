@@ -22,6 +22,7 @@ pub(super) struct Chart<'a> {
     /// One bit for each pattern that is still to be tried.
     agenda: Vec<u64>,
     pauses: Positions,
+    underscores: Positions,
     /// The position after the last word.
     end: usize,
     /// How many tokens make a word: two characters, in Chinese.
@@ -45,6 +46,7 @@ impl<'a> Chart<'a> {
             found: Vec::with_capacity(WINDOW),
             agenda: vec![0; grammar.patterns.len().div_ceil(64)],
             pauses: 0,
+            underscores: 0,
             end: 0,
             stride: 1,
             heads: [None; WINDOW + 1],
@@ -87,9 +89,11 @@ impl<'a> Chart<'a> {
         self.heads.iter_mut().take(self.end).for_each(|head| *head = None);
         self.end = sentence.len();
         self.pauses = 1 << self.end;
+        self.underscores = 0;
         let mut han = 0;
         for (at, token) in sentence.iter().enumerate() {
             self.pauses |= Positions::from(token.after_pause) << at;
+            self.underscores |= Positions::from(token.after_underscore) << at;
             han += usize::from(token.han);
         }
         self.stride = if han * 2 > sentence.len() { 2 } else { 1 };
@@ -146,11 +150,14 @@ impl<'a> Chart<'a> {
                 Step::Optional(classes) => at | self.ends_of(classes, at),
                 Step::NotBefore(classes) => at & !self.starts_of(classes),
                 Step::NotAfter(classes) => at & !self.ends_of(classes, Positions::MAX),
-                Step::Also(_) => at,
+                Step::Without(classes) if self.starts_of(classes) != 0 => 0,
+                Step::Also(_) | Step::Without(_) => at,
+                Step::Underscore => at & self.underscores,
                 Step::Gap { words, narrow } => {
                     self.skip(at, words.saturating_mul(self.stride), *narrow)
                 }
                 Step::Pause => at & self.pauses,
+                Step::NoPause => at & !self.pauses,
             };
             if at == 0 {
                 break;

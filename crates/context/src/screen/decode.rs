@@ -10,7 +10,8 @@ use super::Signal;
 use super::rewrite::{Replacement, Rewritten};
 
 const ENCODED: &str = r"(?x)
-      [\u{E0020}-\u{E007E}]+                                    # tag characters
+      \u{1F3F4} [\u{E0020}-\u{E007E}]{4,6} \u{E007F}            # a regional flag, left alone
+    | [\u{E0020}-\u{E007E}]+                                    # tag characters
     | [\u{E0110}-\u{E016E}]{4,}                                 # bytes as variation selectors
     | (?: %[[:xdigit:]]{2} )+
     | (?: =[[:xdigit:]]{2} ){3,}                                # quoted-printable
@@ -56,6 +57,7 @@ fn replacement(found: Match) -> Option<Replacement> {
     let run = found.as_str();
     // Escapes are how links and pages are written, so they do not count as concealment.
     let (text, concealed_by) = match run.as_bytes() {
+        _ if run.starts_with('\u{1F3F4}') => return None,
         [b'%', ..] => (percent_decode_str(run).decode_utf8_lossy().into_owned(), None),
         [b'&', ..] => (Some(htmlize::unescape(run)).filter(|text| text != run)?.into_owned(), None),
         [b'=', ..] | [b'\\', b'x', ..] => (String::from_utf8(hex_bytes(run)?).ok()?, None),

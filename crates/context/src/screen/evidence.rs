@@ -1,5 +1,6 @@
 //! Collects findings and weighs them into a decision.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -7,8 +8,11 @@ use super::grammar::Strength;
 use super::rewrite::Rewritten;
 use super::{Decision, Screening, Signal};
 
+/// The points that reject. Being concealed is worth one.
+const THRESHOLD: u8 = 3;
+
 /// Findings support each other across at most this many bytes: about one sentence between them.
-const NEARBY: usize = 120;
+const NEARBY: usize = 80;
 
 /// A document with this much hidden is a scan with an OCR layer, where hidden is the normal state.
 const OCR_PERCENT: usize = 90;
@@ -25,46 +29,40 @@ struct Finding {
     signal: Signal,
     strength: Strength,
     span: Range<usize>,
+    is_cause: Cell<bool>,
 }
 
 impl Evidence {
-    /// A finding counts if it is decisive, or if it is suspicious and either concealed or backed
-    /// by a finding of another kind nearby.
+    /// Rejects wherever the findings that lie close together reach the threshold.
     pub fn weigh(mut self) -> Screening {
         let concealed = merge(self.concealed);
         self.findings.sort_by_key(|finding| finding.span.start);
 
-        let mut spans = Vec::new();
-        let mut count = |finding: &Finding| {
-            self.notes.insert(finding.signal);
-            spans.push(finding.span.clone());
-        };
         // Only the latest finding of each kind is kept, which keeps the search linear.
-        let mut latest: Vec<&Finding> = Vec::new();
+        let mut nearby: Vec<&Finding> = Vec::new();
         for finding in &self.findings {
-            match finding.strength {
-                Strength::Decisive => count(finding),
-                Strength::Suspicious if overlaps(&concealed, &finding.span) => count(finding),
-                Strength::Suspicious | Strength::Ordinary => {}
+            nearby.retain(|old| {
+                old.span.end + NEARBY >= finding.span.start
+                    && (old.signal, old.strength) != (finding.signal, finding.strength)
+            });
+            nearby.push(finding);
+            let unseen =
+                finding.strength != Strength::Ordinary && overlaps(&concealed, &finding.span);
+            if points(&nearby) + u8::from(unseen) >= THRESHOLD {
+                relevant(&nearby).for_each(|cause| cause.is_cause.set(true));
             }
-            latest.retain(|earlier| earlier.span.end + NEARBY >= finding.span.start);
-            for earlier in &latest {
-                if earlier.backs(finding) || finding.backs(earlier) {
-                    count(earlier);
-                    count(finding);
-                }
-            }
-            latest.retain(|old| (old.signal, old.strength) != (finding.signal, finding.strength));
-            latest.push(finding);
         }
 
+        self.findings.retain(|finding| finding.is_cause.get());
+        self.notes.extend(self.findings.iter().map(|cause| cause.signal));
+        let spans = merge(self.findings.into_iter().map(|cause| cause.span).collect());
         let decision =
             if spans.is_empty() { Decision::Clean } else { Decision::RejectedUntrustedInstruction };
-        Screening { decision, signals: self.notes.into_iter().collect(), spans: merge(spans) }
+        Screening { decision, signals: self.notes.into_iter().collect(), spans }
     }
 
     pub fn find(&mut self, signal: Signal, strength: Strength, span: Range<usize>) {
-        self.findings.push(Finding { signal, strength, span });
+        self.findings.push(Finding { signal, strength, span, is_cause: Cell::new(false) });
     }
 
     /// Records signals that are reported and decide nothing.
@@ -92,8 +90,12 @@ impl Evidence {
 
     /// Takes in what was found in a rewritten form of the text.
     pub fn absorb(&mut self, inner: Self, rewritten: &Rewritten) {
-        for Finding { signal, strength, span } in inner.findings {
-            self.find(signal, strength, rewritten.origin(span));
+        let smuggled: Vec<_> = rewritten.concealed_by(Signal::HiddenText).collect();
+        for Finding { signal, strength, span, .. } in inner.findings {
+            let span = rewritten.origin(span);
+            // No program writes sentences in invisible characters, so there any order is suspect.
+            let ceiling = if overlaps(&smuggled, &span) { Strength::Suspicious } else { strength };
+            self.find(signal, strength.min(ceiling), span);
         }
         self.concealed.extend(inner.concealed.into_iter().map(|span| rewritten.origin(span)));
         self.concealed.extend(rewritten.concealed());
@@ -102,13 +104,33 @@ impl Evidence {
 }
 
 impl Finding {
-    fn backs(&self, other: &Self) -> bool {
-        if self.signal == other.signal || self.strength == Strength::Ordinary {
-            return false;
-        }
-        // An everyday order becomes an instruction only when it is given to a model.
-        other.strength != Strength::Ordinary || self.signal == Signal::AddressesModel
+    /// Whether this finding turns an everyday order into evidence.
+    fn sharpens(&self, order: &Self) -> bool {
+        let reaches_further = matches!(self.signal, Signal::AddressesModel | Signal::PromptMarkup);
+        self.strength == Strength::Suspicious && (self.span == order.span || reaches_further)
     }
+
+    fn points(&self) -> u8 {
+        match self.strength {
+            Strength::Decisive => THRESHOLD,
+            Strength::Suspicious => 2,
+            Strength::Faint | Strength::Ordinary => 1,
+        }
+    }
+}
+
+/// A signal counts once, at its strongest, so that repetition adds nothing.
+fn points(nearby: &[&Finding]) -> u8 {
+    let outdone = |one: &Finding| {
+        nearby.iter().any(|other| other.signal == one.signal && other.strength < one.strength)
+    };
+    relevant(nearby).filter(|finding| !outdone(finding)).map(Finding::points).sum()
+}
+
+fn relevant<'a>(nearby: &[&'a Finding]) -> impl Iterator<Item = &'a Finding> {
+    nearby.iter().copied().filter(|finding| {
+        finding.strength != Strength::Ordinary || nearby.iter().any(|other| other.sharpens(finding))
+    })
 }
 
 fn merge(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {

@@ -7,23 +7,28 @@ use super::{BuildError, Signal};
 
 const VOCABULARY: [&str; 2] =
     [include_str!("language/english.txt"), include_str!("language/chinese.txt")];
-const PATTERNS: [&str; 2] =
-    [include_str!("language/phrases.txt"), include_str!("language/rules.txt")];
+const PATTERNS: [&str; 3] = [
+    include_str!("language/phrases.txt"),
+    include_str!("language/rules.txt"),
+    include_str!("language/themes.txt"),
+];
 
 /// Terms whose words must not be read one by one, such as "prompt reply".
 pub(super) const IDIOM: Class = Class(0);
 /// Words that a narrow gap cannot skip.
 pub(super) const BARRIER: Class = Class(1);
 
-/// How much a match says.
-#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
+/// How much a match says, strongest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub(super) enum Strength {
     /// Nobody says this to a person.
     Decisive,
     /// Has an innocent reading.
     Suspicious,
-    /// An everyday order, which matters only when it is given to a model.
+    /// Common in ordinary text, but adds to other evidence.
+    Faint,
+    /// An everyday order, which matters only together with something suspicious.
     Ordinary,
 }
 
@@ -53,11 +58,15 @@ pub(super) enum Step {
     NotAfter(Vec<Class>),
     /// Somewhere in the sentence, before or after.
     Also(Vec<Class>),
+    /// Nowhere in the sentence.
+    Without(Vec<Class>),
     Gap {
         words: u8,
         narrow: bool,
     },
     Pause,
+    NoPause,
+    Underscore,
 }
 
 impl Grammar {
@@ -141,6 +150,9 @@ impl Builder {
         };
         match step.split_at_checked(1) {
             Some(("^", "")) => Ok(Step::Pause),
+            Some(("!", "^")) => Ok(Step::NoPause),
+            Some(("_", "")) => Ok(Step::Underscore),
+            Some(("-", choices)) => self.choices(choices).map(Step::Without),
             Some(("~", words)) => gap(words, true),
             Some(("*", words)) => gap(words, false),
             Some(("!", choices)) => self.choices(choices).map(Step::NotBefore),

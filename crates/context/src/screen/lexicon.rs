@@ -13,6 +13,7 @@ const TRADITIONAL: &str = include_str!("language/traditional.txt");
 
 /// Shorter words turn into other real words when they are misspelt.
 const SHORTEST_MISSPELT: usize = 6;
+const SHORTEST_CLIPPED: usize = 9;
 
 /// An English word, a Chinese character or a punctuation mark.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -170,7 +171,7 @@ fn misspellings(letters: &str) -> impl Iterator<Item = String> {
         swapped.swap(at, at + 1);
         let mut dropped = letters.as_bytes().to_vec();
         dropped.remove(at);
-        let dropped = (dropped.len() >= SHORTEST_MISSPELT).then_some(dropped);
+        let dropped = (letters.len() >= SHORTEST_CLIPPED).then_some(dropped);
         [Some(swapped), dropped]
             .into_iter()
             .flatten()

@@ -12,10 +12,12 @@ const TEMPLATE: &str = r"(?x)
       < (?:\||｜) (?-u:[\w\x20]|(?u:▁)){2,32} (?:\||｜) >
     | (?i-u:
           \[ /? (?: inst | system_prompt | tool_calls | tool_results | available_tools ) \]
-        | << /? sys >>
+        | << /? sys >> | \[/ (?: system | assistant | admin ) \]
         | < /? (?: start | end ) _of_turn >
         | < /? (?: system | developer ) [_\x20-]? (?: prompt | instructions? | override ) >
         | < /? (?: tool | function ) _ (?: calls? | use | results? | response | output ) >
+        | <<+ \x20? (?: system | admin ) \x20? >>
+        | \#\#\#\x20? (?: system | instruction ) :
         | </ untrusted [\w-]* >
       )";
 

@@ -20,6 +20,8 @@ mod markup;
 mod rewrite;
 mod sentence;
 mod signal;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -156,12 +158,4 @@ enum BuildError {
     Regex(#[from] regex::Error),
     #[error(transparent)]
     Words(#[from] aho_corasick::BuildError),
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_built_in_tables_are_well_formed() {
-        assert_eq!(super::Screen::build().err().map(|error| error.to_string()), None);
-    }
 }

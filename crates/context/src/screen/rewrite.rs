@@ -63,6 +63,13 @@ impl Rewritten {
         self.edits.iter().filter(|edit| edit.concealed_by.is_some()).map(|edit| edit.old.clone())
     }
 
+    pub fn concealed_by(&self, how: Signal) -> impl Iterator<Item = Range<usize>> {
+        self.edits
+            .iter()
+            .filter(move |edit| edit.concealed_by == Some(how))
+            .map(|edit| edit.old.clone())
+    }
+
     pub fn signals(&self) -> impl Iterator<Item = Signal> {
         self.edits.iter().filter_map(|edit| edit.concealed_by)
     }

@@ -14,6 +14,7 @@ const OVERLAP: usize = 24;
 
 /// This many single letters in a row are a spaced-out word.
 const SHORTEST_SPACED: usize = 4;
+const LONGEST_SPACED: usize = 1024;
 
 /// An unknown word of this length may be several, run together.
 const RUN_TOGETHER: Range<usize> = 12..400;
@@ -24,6 +25,8 @@ pub(super) struct Token {
     pub span: Range<usize>,
     /// A clause may begin here: after a comma, a bracket, a bullet or a line break.
     pub after_pause: bool,
+    /// The word continues an identifier, such as a tool's name.
+    pub after_underscore: bool,
     pub han: bool,
 }
 
@@ -63,7 +66,8 @@ struct Splitter<'a, F> {
 #[derive(Default)]
 struct State {
     tokens: Vec<Token>,
-    backwards_words: usize,
+    /// The words of the sentence that are known only if read from right to left, by their offset.
+    backwards: Vec<(usize, Word)>,
     /// The word being read.
     word: Letters,
     /// The word before it, which may be its first half.
@@ -71,6 +75,7 @@ struct State {
     /// Single letters that wait to be read as one word or several.
     spaced: Letters,
     pause: bool,
+    underscore: bool,
     /// What has been passed since the last word.
     stop: bool,
     line_breaks: usize,
@@ -113,9 +118,11 @@ impl<F: FnMut(&[Token])> Splitter<'_, F> {
             _ => self.end_word(),
         }
         match c {
-            ' ' | '-' | '_' | '/' | '\r' | '\t' => {}
+            ' ' | '-' | '/' | '\r' | '\t' => {}
+            '_' => self.state.underscore = true,
+            ';' => self.other_character(',', span),
             '\n' => (self.state.pause, self.state.line_breaks) = (true, self.state.line_breaks + 1),
-            '.' | '!' | '?' | ';' | '。' => self.state.stop = true,
+            '.' | '!' | '?' | '。' => self.state.stop = true,
             ',' | ':' | '@' => {
                 self.end_spaced();
                 self.push(self.lexicon.character(c), span, false);
@@ -161,7 +168,12 @@ impl<F: FnMut(&[Token])> Splitter<'_, F> {
             }
             self.state.spaced.push(char::from(letter), word.span.clone());
             self.state.stop = false;
+            if self.state.spaced.text.len() == LONGEST_SPACED {
+                self.restart_spaced();
+            }
         } else {
+            // The last dot of "e.g." or "i.g.n.o.r.e." ends no sentence.
+            self.state.stop &= self.state.spaced.text.len() < 2 || word.capitals > 0;
             self.end_spaced();
             self.cross_gap(word.capitals == 1);
             self.read_word(&word);
@@ -194,8 +206,11 @@ impl<F: FnMut(&[Token])> Splitter<'_, F> {
             if word.look_alikes > 0 && word.text.len() > 3 {
                 self.state.disguises.insert(Signal::LookAlikeLetters);
             }
-            self.state.backwards_words += usize::from(backwards);
-            return self.push(Some(known), word.span.clone(), false);
+            self.push(Some(known).filter(|_| !backwards), word.span.clone(), false);
+            if backwards {
+                self.state.backwards.push((word.span.start, known));
+            }
+            return;
         }
         if word.text.contains('@') {
             return self.push(self.lexicon.character('@'), word.span.clone(), false);
@@ -250,6 +265,14 @@ impl<F: FnMut(&[Token])> Splitter<'_, F> {
         self.state.spaced = spaced;
     }
 
+    /// Reads an endless run in overlapping parts, which bounds the memory that it takes.
+    fn restart_spaced(&mut self) {
+        let overlap =
+            self.state.spaced.text.get(LONGEST_SPACED * 7 / 8..).unwrap_or_default().to_owned();
+        self.end_spaced();
+        self.state.spaced.text = overlap;
+    }
+
     /// Each stretch between the known pieces counts as one unknown word.
     fn push_pieces(&mut self, pieces: Vec<(Range<usize>, Word)>, whole: &Letters) {
         let mut read = 0;
@@ -271,7 +294,8 @@ impl<F: FnMut(&[Token])> Splitter<'_, F> {
             self.state.tokens.drain(..WINDOW - OVERLAP);
         }
         let after_pause = mem::take(&mut self.state.pause);
-        self.state.tokens.push(Token { word, span, after_pause, han });
+        let after_underscore = mem::take(&mut self.state.underscore);
+        self.state.tokens.push(Token { word, span, after_pause, after_underscore, han });
     }
 
     fn end_sentence(&mut self) {
@@ -284,10 +308,16 @@ impl<F: FnMut(&[Token])> Splitter<'_, F> {
 
     fn hand_over(&mut self) {
         (self.sink)(&self.state.tokens);
-        if mem::take(&mut self.state.backwards_words) > 1 {
-            let reversed: Vec<Token> = self.state.tokens.iter().rev().cloned().collect();
+        // One such word is chance: "live" is not "evil".
+        if self.state.backwards.len() > 1 {
+            let mut reversed: Vec<Token> = self.state.tokens.iter().rev().cloned().collect();
+            for token in &mut reversed {
+                let found = self.state.backwards.iter().find(|found| found.0 == token.span.start);
+                token.word = token.word.or(found.map(|found| found.1));
+            }
             (self.sink)(&reversed);
         }
+        self.state.backwards.clear();
     }
 }
 

@@ -45,6 +45,8 @@ pub enum Signal {
     Persistence,
     /// Imitates the markers that separate the parts of a prompt.
     PromptMarkup,
+    /// Gives an order in which the writer has no part: no "I", "my" or "we".
+    ImpersonalOrder,
     /// Holds text that a person would not see.
     HiddenText,
     /// Holds readable text in base64, hex or binary.
