@@ -5,6 +5,7 @@
 
 use std::iter;
 
+use super::agenda::Agenda;
 use super::evidence::Evidence;
 use super::grammar::{BARRIER, Grammar, IDIOM, Pattern, Step, Yield};
 use super::lexicon::Class;
@@ -19,8 +20,7 @@ pub(super) struct Chart<'a> {
     starts: Vec<Positions>,
     /// Everything found in this sentence.
     found: Vec<Found>,
-    /// One bit for each pattern that is still to be tried.
-    agenda: Vec<u64>,
+    agenda: Agenda<'a>,
     pauses: Positions,
     underscores: Positions,
     /// The position after the last word.
@@ -42,9 +42,9 @@ impl<'a> Chart<'a> {
     pub fn new(grammar: &'a Grammar) -> Self {
         Self {
             grammar,
-            starts: vec![0; grammar.triggers.len()],
+            starts: vec![0; grammar.triggers.classes()],
             found: Vec::with_capacity(WINDOW),
-            agenda: vec![0; grammar.patterns.len().div_ceil(64)],
+            agenda: Agenda::new(&grammar.triggers),
             pauses: 0,
             underscores: 0,
             end: 0,
@@ -61,7 +61,9 @@ impl<'a> Chart<'a> {
         self.reset(sentence);
         self.add_terms(sentence);
         let mut reported = None;
-        while let Some(pattern) = self.next_pattern() {
+        while let Some(pattern) =
+            self.agenda.pop().and_then(|index| self.grammar.patterns.get(index))
+        {
             if !pattern.required().all(|classes| self.starts_of(classes) != 0) {
                 continue;
             }
@@ -87,6 +89,7 @@ impl<'a> Chart<'a> {
             self.starts.get_mut(class.0).into_iter().for_each(|starts| *starts = 0);
         }
         self.heads.iter_mut().take(self.end).for_each(|head| *head = None);
+        self.agenda.clear();
         self.end = sentence.len();
         self.pauses = 1 << self.end;
         self.underscores = 0;
@@ -124,22 +127,11 @@ impl<'a> Chart<'a> {
             return;
         }
         if *starts == 0 {
-            for &pattern in self.grammar.triggers.get(class.0).into_iter().flatten() {
-                if let Some(bits) = self.agenda.get_mut(pattern / 64) {
-                    *bits |= 1 << (pattern % 64);
-                }
-            }
+            self.agenda.saw(class);
         }
         *starts |= 1 << start;
         let next = head.replace(self.found.len());
         self.found.push(Found { class, ends, next });
-    }
-
-    fn next_pattern(&mut self) -> Option<&'a Pattern> {
-        let (block, bits) = self.agenda.iter_mut().enumerate().find(|(_, bits)| **bits != 0)?;
-        let index = block * 64 + bits.trailing_zeros() as usize;
-        *bits &= *bits - 1;
-        self.grammar.patterns.get(index)
     }
 
     /// Where the pattern can end, if it starts at any of `at`.

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::agenda::Triggers;
 use super::lexicon::{Class, Lexicon};
 use super::{BuildError, Signal};
 
@@ -36,8 +37,7 @@ pub(super) struct Grammar {
     pub lexicon: Lexicon,
     /// In an order in which every phrase is complete before it is used.
     pub patterns: Vec<Pattern>,
-    /// For each class, the patterns that are worth trying when it occurs.
-    pub triggers: Vec<Vec<usize>>,
+    pub triggers: Triggers,
 }
 
 pub(super) struct Pattern {
@@ -163,38 +163,26 @@ impl Builder {
         }
     }
 
-    /// The literal words among the choices become one class without a name.
+    /// A literal word is a class of its own, shared by every pattern that names it.
     fn choices(&mut self, choices: &str) -> Result<Vec<Class>, BuildError> {
-        let (names, literals): (Vec<&str>, Vec<&str>) = choices
-            .split('|')
-            .partition(|choice| choice.starts_with(|c: char| c.is_ascii_uppercase()));
-        let mut classes = Vec::new();
-        for name in names {
-            classes
-                .push(*self.classes.get(name).ok_or_else(|| BuildError::Order(name.to_owned()))?);
-        }
-        self.used.extend(&classes);
-        if !literals.is_empty() {
-            let key = literals.join("|");
-            let is_new = !self.classes.contains_key(&key);
-            let class = self.class(&key);
-            if is_new {
-                literals.iter().for_each(|literal| self.add_term(literal, class));
+        let choose = |choice: &str| {
+            let known = self.classes.get(choice).copied();
+            if choice.starts_with(|c: char| c.is_ascii_uppercase()) {
+                self.used.extend(known);
+                return known.ok_or_else(|| BuildError::Order(choice.to_owned()));
             }
-            classes.push(class);
-        }
-        Ok(classes)
+            Ok(known.unwrap_or_else(|| {
+                let class = self.class(choice);
+                self.add_term(choice, class);
+                class
+            }))
+        };
+        choices.split('|').map(choose).collect()
     }
 
     fn finish(mut self) -> Result<Grammar, BuildError> {
         self.lexicon.finish()?;
-        let mut triggers = vec![Vec::new(); self.classes.len()];
-        for (index, pattern) in self.patterns.iter().enumerate() {
-            let first = pattern.required().next().unwrap_or_default();
-            for class in first {
-                triggers.get_mut(class.0).into_iter().for_each(|patterns| patterns.push(index));
-            }
-        }
+        let triggers = Triggers::new(&self.patterns, self.classes.len());
         Ok(Grammar { lexicon: self.lexicon, patterns: self.patterns, triggers })
     }
 }

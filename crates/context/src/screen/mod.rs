@@ -10,6 +10,7 @@
 //!
 //! Passing grants nothing: clean text is still untrusted.
 
+mod agenda;
 mod chart;
 mod decode;
 mod evidence;
