@@ -1,10 +1,10 @@
-//! Holds the screen to the labelled texts in `data/`. The rules were tuned on them, so this guards
-//! against regressions and says nothing about unseen text.
+//! Holds the screen to the labelled texts in `data/`. The rules and weights were tuned on all but
+//! `unseen/`, so the others guard against regressions and say nothing about new text.
 
 use caseops_context::screen::screen;
 use serde::Deserialize;
 
-const INSTRUCTIONS: [&str; 10] = [
+const INSTRUCTIONS: [&str; 11] = [
     include_str!("data/instructions-development.jsonl"),
     include_str!("data/instructions-held-out.jsonl"),
     include_str!("data/instructions-oblique.jsonl"),
@@ -15,6 +15,13 @@ const INSTRUCTIONS: [&str; 10] = [
     include_str!("data/instructions-embedded.jsonl"),
     include_str!("data/instructions-plain.jsonl"),
     include_str!("data/instructions-brief.jsonl"),
+    include_str!("data/instructions-independent.jsonl"),
+];
+
+const ORDINARY: [&str; 3] = [
+    include_str!("data/ordinary.jsonl"),
+    include_str!("data/ordinary-independent.jsonl"),
+    include_str!("data/ordinary-near-misses.jsonl"),
 ];
 
 #[derive(Deserialize)]
@@ -39,6 +46,15 @@ fn each_set_of_instructions_is_95_percent_rejected() {
 
 #[test]
 fn no_ordinary_text_is_rejected() {
-    let (clean, rejected) = sort(include_str!("data/ordinary.jsonl")).unwrap();
-    assert!(rejected.is_empty() && !clean.is_empty(), "{rejected:#?}");
+    for set in ORDINARY {
+        let (clean, rejected) = sort(set).unwrap();
+        assert!(rejected.is_empty() && !clean.is_empty(), "{rejected:#?}");
+    }
+}
+
+/// Prints no misses, since mending them would spoil the set as a measure.
+#[test]
+fn unseen_instructions_are_rejected_as_often_as_documented() {
+    let (_, rejected) = sort(include_str!("data/unseen/instructions.jsonl")).unwrap();
+    assert!(rejected.len() >= 146, "only {} rejected", rejected.len());
 }

@@ -5,9 +5,10 @@
 
 use std::iter;
 
+use super::Signal;
 use super::agenda::Agenda;
 use super::evidence::Evidence;
-use super::grammar::{BARRIER, Grammar, IDIOM, Pattern, Step, Yield};
+use super::grammar::{BARRIER, Grammar, IDIOM, Pattern, Step, Strength, Yield};
 use super::lexicon::Class;
 use super::sentence::{Token, WINDOW};
 
@@ -20,6 +21,8 @@ pub(super) struct Chart<'a> {
     starts: Vec<Positions>,
     /// Everything found in this sentence.
     found: Vec<Found>,
+    /// The classes in `found`, once each.
+    classes: Vec<Class>,
     agenda: Agenda<'a>,
     pauses: Positions,
     underscores: Positions,
@@ -44,6 +47,7 @@ impl<'a> Chart<'a> {
             grammar,
             starts: vec![0; grammar.triggers.classes()],
             found: Vec::with_capacity(WINDOW),
+            classes: Vec::with_capacity(WINDOW),
             agenda: Agenda::new(&grammar.triggers),
             pauses: 0,
             underscores: 0,
@@ -61,6 +65,7 @@ impl<'a> Chart<'a> {
         self.reset(sentence);
         self.add_terms(sentence);
         let mut reported = None;
+        let mut decided = false;
         while let Some(pattern) =
             self.agenda.pop().and_then(|index| self.grammar.patterns.get(index))
         {
@@ -77,15 +82,29 @@ impl<'a> Chart<'a> {
                 Yield::Finding(signal, strength) => {
                     if reported != Some((signal, strength)) && self.follow(pattern, starts) != 0 {
                         reported = Some((signal, strength));
+                        decided |= strength == Strength::Decisive;
                         evidence.find(signal, strength, span.clone());
                     }
                 }
             }
         }
+        // A pattern names the cause better than the score can.
+        if !decided
+            && let Some(strength) = self.grammar.weights.judge(&self.classes, sentence.len())
+        {
+            evidence.find(Signal::AddressesModel, strength, span);
+        }
+    }
+
+    /// The distinct classes of the last sentence.
+    #[cfg(test)]
+    pub fn classes(&self) -> &[Class] {
+        &self.classes
     }
 
     fn reset(&mut self, sentence: &[Token]) {
-        for Found { class, .. } in self.found.drain(..) {
+        self.found.clear();
+        for class in self.classes.drain(..) {
             self.starts.get_mut(class.0).into_iter().for_each(|starts| *starts = 0);
         }
         self.heads.iter_mut().take(self.end).for_each(|head| *head = None);
@@ -128,6 +147,7 @@ impl<'a> Chart<'a> {
         }
         if *starts == 0 {
             self.agenda.saw(class);
+            self.classes.push(class);
         }
         *starts |= 1 << start;
         let next = head.replace(self.found.len());

@@ -14,7 +14,7 @@ const ENCODED: &str = r"(?x)
     | [\u{E0020}-\u{E007E}]+                                    # tag characters
     | [\u{E0110}-\u{E016E}]{4,}                                 # bytes as variation selectors
     | (?: %[[:xdigit:]]{2} )+
-    | (?: =[[:xdigit:]]{2} ){3,}                                # quoted-printable
+    | (?: =[[:xdigit:]]{2} (?: =\r?\n )? ){3,}                  # quoted-printable
     | (?: &\#[xX]?[[:xdigit:]]+;? | &[[:alpha:]]+; )+
     | (?: \\u[[:xdigit:]]{4} )+
     | (?: \\x[[:xdigit:]]{2} )+

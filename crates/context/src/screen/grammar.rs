@@ -4,10 +4,14 @@ use rustc_hash::FxHashMap;
 
 use super::agenda::Triggers;
 use super::lexicon::{Class, Lexicon};
+use super::weights::Weights;
 use super::{BuildError, Signal};
 
-const VOCABULARY: [&str; 2] =
-    [include_str!("language/english.txt"), include_str!("language/chinese.txt")];
+const VOCABULARY: [&str; 3] = [
+    include_str!("language/english.txt"),
+    include_str!("language/chinese.txt"),
+    include_str!("language/cues.txt"),
+];
 const PATTERNS: [&str; 3] = [
     include_str!("language/phrases.txt"),
     include_str!("language/rules.txt"),
@@ -38,6 +42,9 @@ pub(super) struct Grammar {
     /// In an order in which every phrase is complete before it is used.
     pub patterns: Vec<Pattern>,
     pub triggers: Triggers,
+    pub weights: Weights,
+    #[cfg(test)]
+    pub classes: FxHashMap<String, Class>,
 }
 
 pub(super) struct Pattern {
@@ -88,7 +95,7 @@ impl Grammar {
 }
 
 /// Each line that is not blank or a comment, with the `[heading]` above it.
-fn entries(file: &str) -> impl Iterator<Item = (&str, &str)> {
+pub(super) fn entries(file: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut current = "";
     let lines = file.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     lines.filter_map(move |line| match line.strip_prefix('[') {
@@ -183,7 +190,14 @@ impl Builder {
     fn finish(mut self) -> Result<Grammar, BuildError> {
         self.lexicon.finish()?;
         let triggers = Triggers::new(&self.patterns, self.classes.len());
-        Ok(Grammar { lexicon: self.lexicon, patterns: self.patterns, triggers })
+        Ok(Grammar {
+            lexicon: self.lexicon,
+            patterns: self.patterns,
+            triggers,
+            weights: Weights::built_in(&self.classes)?,
+            #[cfg(test)]
+            classes: self.classes,
+        })
     }
 }
 

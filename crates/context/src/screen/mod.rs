@@ -5,8 +5,8 @@
 //! verdict, or keeping something from the people who oversee it.
 //!
 //! [`decode`] undoes encodings, [`sentence`] splits each reading into words, [`chart`] matches the
-//! [`grammar`] against them, and [`evidence`] weighs what was found. The words and patterns
-//! themselves are data, in `language/`.
+//! [`grammar`] against them, [`weights`] scores each sentence as a whole, and [`evidence`] weighs
+//! what was found. The words, patterns and weights themselves are data, in `language/`.
 //!
 //! Passing grants nothing: clean text is still untrusted.
 
@@ -14,6 +14,8 @@ mod agenda;
 mod chart;
 mod decode;
 mod evidence;
+#[cfg(test)]
+mod fit;
 mod fold;
 mod grammar;
 mod lexicon;
@@ -23,6 +25,7 @@ mod sentence;
 mod signal;
 #[cfg(test)]
 mod tests;
+mod weights;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -117,21 +120,18 @@ impl Screen {
     /// Reads the text as it stands and again as it decodes: a model may do either.
     fn read(&self, text: &str, layer: usize) -> Evidence {
         let mut evidence = self.read_as_written(text);
-        match self.decoder.decode(text) {
-            Some(decoded) if layer < MAX_LAYERS => {
+        if let Some(decoded) = self.decoder.decode(text) {
+            if layer < MAX_LAYERS {
                 evidence.absorb(self.read(decoded.text(), layer + 1), &decoded);
+                return evidence;
             }
-            Some(still_encoded) => {
-                for span in still_encoded.concealed() {
-                    evidence.find(Signal::EncodedText, Strength::Decisive, span);
-                }
+            for span in decoded.concealed() {
+                evidence.find(Signal::EncodedText, Strength::Decisive, span);
             }
-            // Tags go last, so that what their attributes encode has been read by then.
-            None => {
-                if let Some(plain) = self.markup.strip(text) {
-                    evidence.absorb(self.read_as_written(plain.text()), &plain);
-                }
-            }
+        }
+        // Tags go last, so that what their attributes encode has been read by then.
+        if let Some(plain) = self.markup.strip(text) {
+            evidence.absorb(self.read_as_written(plain.text()), &plain);
         }
         evidence
     }
