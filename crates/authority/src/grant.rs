@@ -11,6 +11,8 @@ use crate::{Class, Purpose, Risk, Scope, Tenant, ToolName, User};
 pub struct Grant {
     pub tenant: Tenant,
     pub user: User,
+    /// The id of the key with which the user signed in, so that revoking it stops the chain.
+    pub credential: String,
     pub purpose: Purpose,
     /// Pairs, not two lists: reading A and writing B must not add up to reading B.
     pub rights: BTreeSet<Right>,
@@ -59,8 +61,7 @@ impl Grant {
     /// The first dimension in which this grant could not have been delegated from `parent`.
     pub fn exceeds(&self, parent: &Self) -> Option<Dimension> {
         // Taken apart in full, so that a new field does not compile until it is compared.
-        let Self { tenant, user, purpose, rights, tools, risk, clearance, deadline, calls, depth } =
-            self;
+        let Self { tenant, user, credential, purpose, rights, tools, risk, clearance, deadline, calls, depth } = self;
         let tools_within = match (tools, &parent.tools) {
             (_, None) => true,
             (None, Some(_)) => false,
@@ -68,7 +69,7 @@ impl Grant {
         };
         [
             (Dimension::Tenant, *tenant == parent.tenant),
-            (Dimension::User, *user == parent.user),
+            (Dimension::User, *user == parent.user && *credential == parent.credential),
             (Dimension::Purpose, *purpose == parent.purpose),
             (Dimension::Rights, rights.is_subset(&parent.rights)),
             (Dimension::Tools, tools_within),

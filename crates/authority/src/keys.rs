@@ -45,6 +45,11 @@ impl SigningKey {
     pub fn sign(&self, message: &[u8]) -> String {
         URL_SAFE_NO_PAD.encode(self.pair.sign(message))
     }
+
+    /// A detached signature that names its key, for [`KeyRing::signer`].
+    pub fn seal(&self, message: &[u8]) -> String {
+        format!("{}.{}", self.public.id, self.sign(message))
+    }
 }
 
 impl fmt::Debug for SigningKey {
@@ -112,8 +117,23 @@ impl KeyRing {
         }
     }
 
+    /// Withdraws a key: nothing that it signed verifies any more.
+    pub fn unpin(&mut self, id: &str) {
+        self.0.values_mut().for_each(|keys| keys.retain(|key| key.id != id));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Workload, &PublicKey)> {
+        self.0.iter().flat_map(|(owner, keys)| keys.iter().map(move |key| (owner, key)))
+    }
+
+    /// Whose pinned key made this [seal](SigningKey::seal) of `message`, if anyone's.
+    pub fn signer(&self, message: &[u8], seal: &str) -> Option<&Workload> {
+        let (id, signature) = seal.split_once('.')?;
+        self.find(id).filter(|(_, key)| key.verifies(message, signature)).map(|(owner, _)| owner)
+    }
+
     /// The key with this id, and whose it is.
     pub fn find(&self, id: &str) -> Option<(&Workload, &PublicKey)> {
-        self.0.iter().find_map(|(owner, keys)| Some((owner, keys.iter().find(|key| key.id == id)?)))
+        self.iter().find(|(_, key)| key.id == id)
     }
 }

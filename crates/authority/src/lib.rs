@@ -11,6 +11,7 @@ mod envelope;
 mod grant;
 mod keys;
 mod level;
+mod live;
 mod name;
 mod verify;
 
@@ -19,5 +20,6 @@ pub use envelope::{Envelope, Handover, Link};
 pub use grant::{Dimension, Grant, Resource, Right};
 pub use keys::{KeyError, KeyRing, PublicKey, SigningKey};
 pub use level::{Class, Risk};
+pub use live::Live;
 pub use name::{NameError, Purpose, Scope, Tenant, ToolName, User, Workload};
 pub use verify::{Allowance, Authority, CLOCK_SKEW, Ceiling, Refusal, Registry, Verifier};

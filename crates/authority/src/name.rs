@@ -98,6 +98,8 @@ impl Workload {
     pub const SUPERVISOR: Self = Self::fixed("supervisor");
     /// The tool server. It has no key in the ring, so no chain goes on from it.
     pub const TOOLS: Self = Self::fixed("tools");
+    /// A signed-in person, for whom the authority signs a single call.
+    pub const PERSON: Self = Self::fixed("person");
     /// Whoever bears a reusable token.
     pub const CLIENT: Self = Self::fixed("mcp-client");
 }

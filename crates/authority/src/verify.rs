@@ -9,7 +9,7 @@ use quick_cache::sync::Cache;
 use uuid::Uuid;
 
 use crate::{
-    Class, Digest, Dimension, Envelope, Grant, KeyRing, Link, Risk, Scope, Workload,
+    Class, Digest, Dimension, Envelope, Grant, KeyRing, Link, Live, Risk, Scope, Workload,
     envelope::{LINK_TYPE, SEPARATOR},
 };
 
@@ -22,15 +22,23 @@ const MAX_BYTES: usize = 32 * 1024;
 /// Checks envelopes on behalf of one receiver.
 pub struct Verifier {
     receiver: Workload,
-    keys: KeyRing,
+    keys: Live<KeyRing>,
     registry: Registry,
     validation: Validation,
     /// Parent links whose signature has been checked. Nothing else about them is remembered.
-    signed: Cache<Digest, Arc<Link>>,
+    signed: Cache<Digest, Arc<Signed>>,
+}
+
+/// A link whose signature is good.
+#[derive(Debug)]
+struct Signed {
+    id: Digest,
+    key: String,
+    link: Link,
 }
 
 impl Verifier {
-    pub fn new(receiver: Workload, keys: KeyRing, registry: Registry) -> Self {
+    pub fn new(receiver: Workload, keys: Live<KeyRing>, registry: Registry) -> Self {
         // The library checks signatures only: it reads the system clock, and lets absent claims pass.
         let mut validation = Validation::new(Algorithm::EdDSA);
         validation.required_spec_claims.clear();
@@ -45,41 +53,48 @@ impl Verifier {
         if token.len() > MAX_BYTES || count > MAX_LINKS {
             return Err(Refusal::Malformed);
         }
-        let mut chain: Vec<(Digest, Arc<Link>)> = Vec::with_capacity(count);
-        for signed in token.split(SEPARATOR) {
-            let id = Digest::of(signed);
-            let link = if chain.len() + 1 < count {
-                self.signed.get_or_insert_with(&id, || self.check_signature(signed))?
-            } else {
-                self.check_signature(signed)?
-            };
+        let keys = self.keys.get();
+        let mut chain: Vec<Arc<Signed>> = Vec::with_capacity(count);
+        for text in token.split(SEPARATOR) {
+            let id = Digest::of(text);
+            let check = || self.check_signature(text, id, &keys);
+            let is_parent = chain.len() + 1 < count;
+            let signed =
+                if is_parent { self.signed.get_or_insert_with(&id, check)? } else { check()? };
+            // The key may have been withdrawn since the link was cached.
+            keys.find(&signed.key).ok_or(Refusal::UnknownSigner)?;
             match chain.last() {
-                Some((parent_id, parent)) => check_descent(&link, parent, parent_id)?,
-                None => check_root(&link)?,
+                Some(parent) => check_descent(&signed.link, parent)?,
+                None => check_root(&signed.link)?,
             }
-            check_time(&link, now)?;
-            chain.push((id, link));
+            check_time(&signed.link, now)?;
+            chain.push(signed);
         }
-        let (id, last) = chain.last().ok_or(Refusal::Malformed)?;
+        let Signed { id, link: last, .. } = &**chain.last().ok_or(Refusal::Malformed)?;
         self.check_address(last)?;
-        let caller = if count == 1 { Workload::CLIENT } else { last.iss.clone() };
-        let delegates = chain.iter().skip(1).map(|(_, link)| &link.iss);
+        let caller = match (last.parent, last.payload) {
+            (Some(_), _) => last.iss.clone(),
+            (None, Some(_)) => Workload::PERSON,
+            (None, None) => Workload::CLIENT,
+        };
+        let delegates = chain.iter().skip(1).map(|signed| &signed.link.iss);
         let ceiling = self.registry.lowest(&caller, delegates)?;
-        let envelope = Envelope::received(token, Link::clone(last), *id);
+        let envelope = Envelope::received(token, last.clone(), *id);
         Ok(Authority { envelope, chain, caller, ceiling })
     }
 
-    fn check_signature(&self, signed: &str) -> Result<Arc<Link>, Refusal> {
-        let header = jsonwebtoken::decode_header(signed).map_err(|_| Refusal::Malformed)?;
-        if header.typ.as_deref() != Some(LINK_TYPE) {
-            return Err(Refusal::Malformed);
-        }
-        let (owner, key) =
-            header.kid.and_then(|id| self.keys.find(&id)).ok_or(Refusal::UnknownSigner)?;
-        let link = jsonwebtoken::decode::<Link>(signed, &key.jws(), &self.validation)
+    fn check_signature(&self, text: &str, id: Digest, keys: &KeyRing) -> Result<Arc<Signed>, Refusal> {
+        let header = jsonwebtoken::decode_header(text).map_err(|_| Refusal::Malformed)?;
+        let is_link = header.typ.as_deref() == Some(LINK_TYPE);
+        let key = header.kid.filter(|_| is_link).ok_or(Refusal::Malformed)?;
+        let (owner, public) = keys.find(&key).ok_or(Refusal::UnknownSigner)?;
+        let link = jsonwebtoken::decode::<Link>(text, &public.jws(), &self.validation)
             .map_err(|_| Refusal::BadSignature)?
             .claims;
-        if link.iss == *owner { Ok(Arc::new(link)) } else { Err(Refusal::BadSignature) }
+        if link.iss != *owner {
+            return Err(Refusal::BadSignature);
+        }
+        Ok(Arc::new(Signed { id, key, link }))
     }
 
     fn check_address(&self, last: &Link) -> Result<(), Refusal> {
@@ -98,8 +113,8 @@ fn check_root(link: &Link) -> Result<(), Refusal> {
     if is_root { Ok(()) } else { Err(Refusal::BrokenChain) }
 }
 
-fn check_descent(link: &Link, parent: &Link, parent_id: &Digest) -> Result<(), Refusal> {
-    let follows = link.parent.as_ref() == Some(parent_id)
+fn check_descent(link: &Link, Signed { id, link: parent, .. }: &Signed) -> Result<(), Refusal> {
+    let follows = link.parent.as_ref() == Some(id)
         && link.iss == parent.aud
         && link.run == parent.run
         && (parent.task.is_none() || link.task == parent.task);
@@ -187,7 +202,7 @@ impl Registry {
 #[derive(Clone, Debug)]
 pub struct Authority {
     envelope: Envelope,
-    chain: Vec<(Digest, Arc<Link>)>,
+    chain: Vec<Arc<Signed>>,
     caller: Workload,
     ceiling: Ceiling,
 }
@@ -238,12 +253,18 @@ impl Authority {
 
     /// The links, root first.
     pub fn links(&self) -> impl Iterator<Item = &Link> {
-        self.chain.iter().map(|(_, link)| &**link)
+        self.chain.iter().map(|signed| &signed.link)
+    }
+
+    /// The ids of the keys that signed the links.
+    pub fn signing_keys(&self) -> impl Iterator<Item = &str> {
+        self.chain.iter().map(|signed| signed.key.as_str())
     }
 
     /// What a tool call is charged to: every link, so that siblings share their parent's budget.
     pub fn allowances(&self) -> Vec<Allowance> {
-        let allowance = |(id, link): &(Digest, Arc<Link>)| {
+        let allowance = |signed: &Arc<Signed>| {
+            let Signed { id, link, .. } = &**signed;
             let single_use = *id == self.envelope.id() && !self.is_reusable();
             let calls = if single_use { link.grant.calls.min(1) } else { link.grant.calls };
             Allowance { link: *id, calls, single_use, expires: link.grant.deadline }

@@ -60,6 +60,13 @@ impl Checklist {
         matched.filter(|(_, meaning)| seen.insert(&meaning.code)).collect()
     }
 
+    pub fn statement(missing: &[impl ToString]) -> String {
+        if missing.is_empty() {
+            return "All required documents are in.".into();
+        }
+        format!("Missing: {}.", missing.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+    }
+
     /// The required codes that are not among those held, in the rulebook's order.
     pub fn missing<'a>(
         required: impl IntoIterator<Item = &'a Code>,

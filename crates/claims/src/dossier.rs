@@ -18,6 +18,8 @@ pub struct Dossier {
     pub documents: Vec<Document>,
     /// Every version of its rulebook, oldest import first.
     pub rulebooks: Arc<[Rulebook]>,
+    /// The amount for which people approved the claim.
+    pub approved: Option<String>,
     /// Empty when no version is in force.
     pub checklist: Checklist,
 }
@@ -36,6 +38,7 @@ pub enum CaseStatus {
     /// A required document has not arrived under its own code.
     WaitingForDocuments,
     UnderReview,
+    Approved,
 }
 
 impl Dossier {
@@ -45,12 +48,13 @@ impl Dossier {
         digest: Digest,
         files: Vec<Document>,
         rulebooks: Arc<[Rulebook]>,
+        approved: Option<String>,
     ) -> Self {
         let documents: Vec<_> = case.listed.iter().cloned().chain(files).collect();
         let checklist = Rulebook::in_force(&rulebooks, case.submitted_at.date_naive())
             .map(|rulebook| Checklist::new(rulebook, &case.facts, &documents))
             .unwrap_or_default();
-        Self { case, version, digest, documents, rulebooks, checklist }
+        Self { case, version, digest, documents, rulebooks, approved, checklist }
     }
 
     /// The version that governs this case.
@@ -64,8 +68,19 @@ impl Dossier {
         Ok(self.rulebook()?.required_documents.iter().map(|d| d.code.clone()).collect())
     }
 
+    /// The required documents that it holds under no code, name or alias.
+    pub fn missing(&self) -> Result<Vec<Code>, NotInForce> {
+        let resolved = self.checklist.resolved();
+        let held = resolved.iter().map(|(_, meaning)| &meaning.code);
+        Ok(Checklist::missing(&self.required()?, held.chain(&self.checklist.received)))
+    }
+
     pub fn status(&self) -> Result<CaseStatus, NotInForce> {
         let complete = Checklist::missing(&self.required()?, &self.checklist.received).is_empty();
-        Ok(if complete { CaseStatus::UnderReview } else { CaseStatus::WaitingForDocuments })
+        Ok(match (&self.approved, complete) {
+            (Some(_), _) => CaseStatus::Approved,
+            (None, true) => CaseStatus::UnderReview,
+            (None, false) => CaseStatus::WaitingForDocuments,
+        })
     }
 }

@@ -36,3 +36,11 @@ pub fn signal_name(fact: &str) -> String {
         other => other.into(),
     }
 }
+
+pub fn signal_code(fact: &str) -> String {
+    match fact {
+        "amount" => "CLAIM_AMOUNT".into(),
+        "tenure_days" => "POLICY_TENURE_DAYS".into(),
+        other => other.to_uppercase(),
+    }
+}

@@ -9,6 +9,7 @@ mod checklist;
 mod condition;
 mod dossier;
 pub mod evidence;
+mod letter;
 mod review;
 mod rulebook;
 pub mod tools;
@@ -18,6 +19,7 @@ pub use case::{Case, CaseId, CaseRecord, Claimant, Document, DocumentId, Facts, 
 pub use checklist::{Checklist, Match};
 pub use condition::{Condition, Conditions, Truth, Value};
 pub use dossier::{CaseStatus, Dossier, NotInForce};
+pub use letter::Letter;
 pub use review::{Cover, Review, Signals, review};
 pub use rulebook::{
     Code, FactKind, RequiredDocument, ReviewRule, RuleId, Rulebook, RulebookError, RulebookId,

@@ -48,6 +48,13 @@ pub struct Review {
 }
 
 impl Review {
+    /// The value of a claim that asks for review.
+    pub const REQUIRED: &str = "manual_review_required";
+
+    pub fn statement(&self) -> String {
+        if self.is_required() { self.sentences.join(" ") } else { "No review rule applies.".into() }
+    }
+
     pub fn is_required(&self) -> bool {
         !self.reasons.is_empty() || !self.unknown_facts.is_empty()
     }
@@ -69,20 +76,25 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Amount, tenure and whatever else the rules read. Of a text, only a value that some rule
-    /// lists is passed on, so that a cell's free text never travels as evidence.
+    /// Amount, tenure and whatever else the rules read.
     pub fn of(facts: &Facts, rulebook: &Rulebook) -> Self {
-        let tests = || rulebook.review_rules.iter().flat_map(|rule| rule.when.each());
-        let signal = |name: &str| match facts.get(name, rulebook)? {
-            text @ Value::Text(_) => {
-                let listed = tests().any(|(n, c)| n == name && c.test(Some(&text)) == Truth::True);
-                Some(if listed { text } else { Value::Text(UNLISTED.into()) })
-            }
-            value => Some(value),
+        let read = rulebook.review_rules.iter().flat_map(|rule| rule.when.each());
+        let names: BTreeSet<_> = read.map(|(name, _)| name).chain(Self::ALWAYS).collect();
+        let signal = |name: &str| {
+            let value = facts.get(name, rulebook)?;
+            Some(Self::listed(name, value, std::slice::from_ref(rulebook)))
         };
-        let names: BTreeSet<_> = tests().map(|(name, _)| name).chain(Self::ALWAYS).collect();
         let values = names.into_iter().map(|name| (name.to_owned(), signal(name))).collect();
         Self { currency: rulebook.currency.clone(), values }
+    }
+
+    /// Replaces a text that no condition lists, so that a cell's free text never travels as
+    /// evidence. Every condition gives the same answer for the replacement.
+    pub fn listed(name: &str, value: Value, rulebooks: &[Rulebook]) -> Value {
+        let mut conditions = rulebooks.iter().flat_map(Rulebook::conditions);
+        let lists = |(fact, one): (&str, &Condition)| fact == name && one.test(Some(&value)) == Truth::True;
+        let keep = !matches!(value, Value::Text(_)) || conditions.any(lists);
+        if keep { value } else { Value::Text(UNLISTED.into()) }
     }
 
     const ALWAYS: [&str; 2] = ["amount", "tenure_days"];

@@ -1,14 +1,14 @@
-//! The arguments and results of the five read tools, shared by their server and their callers.
+//! The tools' names and scopes, and the read tools' types, shared by servers and callers.
 //!
 //! Results hold typed fields and the rulebook's own words, never free text from a case.
 
-use caseops_authority::{Scope, ToolName};
+use caseops_authority::{Purpose, Scope, ToolName};
 use chrono::{DateTime, FixedOffset, NaiveDate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CaseId, CaseStatus, Code, Cover, DocumentId, ReviewRule, RulebookId, Signals, Value, Version,
+    CaseId, CaseStatus, Code, Cover, DocumentId, RequiredDocument, ReviewRule, RulebookId, Signals, Value, Version,
 };
 
 pub const GET_CASE_SNAPSHOT: ToolName = ToolName::fixed("caseops_get_case_snapshot");
@@ -17,11 +17,28 @@ pub const LIST_UNCLASSIFIED: ToolName = ToolName::fixed("caseops_list_unclassifi
 pub const RESOLVE_ALIAS: ToolName = ToolName::fixed("caseops_resolve_document_alias");
 pub const LIST_RISK_SIGNALS: ToolName = ToolName::fixed("caseops_list_risk_signals");
 
+pub const ADD_NOTE: ToolName = ToolName::fixed("caseops_add_case_note");
+pub const RETRACT_NOTE: ToolName = ToolName::fixed("caseops_retract_case_note");
+pub const REQUEST_DOCUMENTS: ToolName = ToolName::fixed("caseops_request_missing_documents");
+pub const SEND_LETTER: ToolName = ToolName::fixed("caseops_send_claimant_letter");
+pub const APPROVE_CLAIM: ToolName = ToolName::fixed("caseops_approve_claim");
+pub const ERASE_CASE: ToolName = ToolName::fixed("caseops_erase_case");
+
+pub const NOTE_WRITE: Scope = Scope::fixed("note:write");
+pub const LETTER_REQUEST: Scope = Scope::fixed("letter:request");
+pub const LETTER_WRITE: Scope = Scope::fixed("letter:write");
+pub const CLAIM_APPROVE: Scope = Scope::fixed("claim:approve");
+pub const CASE_ERASE: Scope = Scope::fixed("case:erase");
 pub const CASE_READ: Scope = Scope::fixed("case:read");
 pub const POLICY_READ: Scope = Scope::fixed("policy:read");
 pub const DOCUMENT_READ: Scope = Scope::fixed("document:read");
 pub const DOCUMENT_RESOLVE: Scope = Scope::fixed("document:resolve");
 pub const RISK_READ: Scope = Scope::fixed("risk:read");
+
+pub const CASE_INVESTIGATION: Purpose = Purpose::fixed("case_investigation");
+pub const CLAIM_INVESTIGATION: Purpose = Purpose::fixed("claim_investigation");
+/// The purpose of a person's own write.
+pub const CASE_HANDLING: Purpose = Purpose::fixed("case_handling");
 
 /// Names a case.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +75,8 @@ pub struct Snapshot {
     pub policy_version: Version,
     pub submitted_at: DateTime<FixedOffset>,
     pub cover: Cover,
+    /// Stands for the claimant. Only a person with the right role can turn it into a name.
+    pub claimant_token: String,
     pub required_document_codes: Vec<Code>,
     pub received_document_codes: Vec<Code>,
     pub evidence_ref: String,
@@ -142,5 +161,11 @@ impl RiskSignals {
     pub fn values(&self) -> Signals {
         let values = self.signals.iter().map(|s| (s.fact.clone(), s.signal_value.clone()));
         Signals { currency: self.currency.clone(), values: values.collect() }
+    }
+}
+
+impl From<&RequiredDocument> for Requirement {
+    fn from(document: &RequiredDocument) -> Self {
+        Self { code: document.code.clone(), name: document.name.clone() }
     }
 }

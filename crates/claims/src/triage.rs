@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{CaseId, Review};
+use crate::{CaseId, Checklist, Review};
 
 /// What an investigation found.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -80,7 +80,7 @@ impl Triage {
 }
 
 fn summary(reasons: impl Iterator<Item = String>, missing: &[String]) -> String {
-    let missing = (!missing.is_empty()).then(|| format!("Missing: {}.", missing.join(", ")));
+    let missing = (!missing.is_empty()).then(|| Checklist::statement(missing));
     let sentences: Vec<_> = reasons.chain(missing).collect();
     if sentences.is_empty() {
         return "All required documents are in, and no review rule applies.".into();

@@ -1,1 +1,128 @@
-//! All of the SQL, for SQLite and PostgreSQL.
+//! All of the SQL, written once for SQLite and PostgreSQL.
+//!
+//! Every query names its tenant. The writes of a running investigation go through the journal,
+//! where concurrent callers share one durable commit and one audit signature. Imports and other
+//! changes to cases are ordinary transactions under their tenant's lock.
+
+mod actions;
+mod audit;
+mod cases;
+mod connect;
+mod controls;
+mod documents;
+mod erasure;
+mod import;
+mod journal;
+mod keys;
+mod ledger;
+mod maintenance;
+mod notes;
+mod rulebooks;
+mod runs;
+mod search;
+mod sql;
+mod vault;
+
+use std::sync::Arc;
+
+pub use actions::{Action, ActionStatus, Change, Preview, Proposal, Settlement};
+pub use audit::{AuditFilter, Verification};
+use caseops_audit::Pseudonyms;
+use caseops_authority::{KeyRing, Live, SigningKey};
+pub use cases::CaseLine;
+pub use connect::{Database, Mode};
+pub use controls::PolicyVersion;
+pub use documents::{DocumentChange, DocumentInfo, DocumentText, NewDocument};
+pub use erasure::{Erasure, Tombstone};
+pub use import::Imported;
+pub use journal::{Event, Records};
+pub use keys::{ApiKey, Role};
+pub use ledger::{Releases, Served};
+pub use notes::Note;
+pub use runs::{Lease, Opening, RunKey, RunLine, StoredRun};
+pub use search::Passage;
+
+/// A handle on the database. Clones share its connections and its journal.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    database: Database,
+    journal: journal::Journal,
+    ring: Live<KeyRing>,
+    pseudonyms: Pseudonyms,
+    vault: vault::Vault,
+    cases: cases::Caches,
+    controls: controls::Cached,
+}
+
+/// The keys of a process that uses the database. None of them is stored in it.
+pub struct Secrets {
+    pub audit_key: Live<SigningKey>,
+    pub ring: Live<KeyRing>,
+    pub pseudonym_key: Vec<u8>,
+    pub vault_key: Vec<u8>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the database is unavailable: {0}")]
+    Unavailable(Arc<sqlx::Error>),
+    #[error("the journal has stopped")]
+    Closed,
+    #[error("stored data is damaged: {0}")]
+    Damaged(String),
+    /// The request is at odds with what is stored.
+    #[error("{0}")]
+    Conflict(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Unavailable(Arc::new(error))
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    /// The parser's message may quote the data, so only its position is kept.
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(format!("JSON that does not fit its type, at column {}", error.column()))
+    }
+}
+
+impl Store {
+    /// Starts the journal on a database whose schema is current. With `halted`, the global kill
+    /// switch is on for this process whatever the database says.
+    pub async fn open(database: Database, secrets: Secrets, halted: bool) -> Result<Self> {
+        let Secrets { audit_key, ring, pseudonym_key, vault_key } = secrets;
+        Ok(Self(Arc::new(Shared {
+            journal: journal::Journal::start(database.clone(), audit_key, ring.clone()).await?,
+            database,
+            ring,
+            pseudonyms: Pseudonyms::new(&pseudonym_key),
+            vault: vault::Vault::new(&vault_key)?,
+            cases: cases::Caches::default(),
+            controls: controls::Cached::new(halted),
+        })))
+    }
+
+    /// Commits what is waiting, and hands this process's audit chain back for reuse.
+    pub async fn close(&self) {
+        self.0.journal.stop().await;
+        self.0.database.close().await;
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.0.database
+    }
+
+    pub fn pseudonyms(&self) -> &Pseudonyms {
+        &self.0.pseudonyms
+    }
+
+    fn pool(&self) -> &sqlx::AnyPool {
+        &self.0.database.pool
+    }
+}

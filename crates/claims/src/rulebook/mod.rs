@@ -12,7 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use parse::RulebookError;
 
-use crate::{Conditions, Value};
+use crate::{Condition, Conditions, Value};
 
 name!(
     /// Names a rulebook across its versions.
@@ -30,6 +30,15 @@ name!(
     /// Names a kind of document.
     Code, "document code", 80, "letters, digits or any of . _ : -", is_id
 );
+
+impl Code {
+    /// The one spelling of a set of codes: sorted, and joined by commas.
+    pub fn set<'a>(codes: impl IntoIterator<Item = &'a Self>) -> String {
+        let mut codes: Vec<_> = codes.into_iter().map(Self::as_str).collect();
+        codes.sort_unstable();
+        codes.join(",")
+    }
+}
 
 fn is_id(text: &str) -> bool {
     text.chars().all(|c| c.is_alphanumeric() || "._:-".contains(c))
@@ -115,12 +124,13 @@ impl Rulebook {
         self.facts().into_iter().filter(|(name, _)| FactKind::built_in(name).is_none())
     }
 
-    fn operands(&self) -> impl Iterator<Item = (&str, &Value)> {
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = (&str, &Condition)> {
         let documents = self.required_documents.iter().filter_map(|d| d.received_when.as_ref());
-        documents
-            .chain(self.review_rules.iter().map(|rule| &rule.when))
-            .flat_map(Conditions::each)
-            .flat_map(|(name, condition)| condition.operands().iter().map(move |v| (name, v)))
+        documents.chain(self.review_rules.iter().map(|rule| &rule.when)).flat_map(Conditions::each)
+    }
+
+    fn operands(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.conditions().flat_map(|(name, one)| one.operands().iter().map(move |v| (name, v)))
     }
 }
 

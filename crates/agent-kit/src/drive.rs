@@ -1,0 +1,81 @@
+use std::collections::HashMap;
+
+use caseops_authority::{Digest, Envelope};
+use chrono::Utc;
+use futures::future::join_all;
+
+use crate::{Observation, Observations, Planner, Step, Stop, Task, ToolCall, ToolClient, ToolError};
+
+/// What a planner cannot talk its way past.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub steps: u32,
+    /// How often the same call, with the same arguments, may be proposed.
+    pub repeats: u32,
+    pub calls_per_step: usize,
+    /// Tries of a call that got no answer. Each draws on the task's call budget.
+    pub attempts: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { steps: 8, repeats: 2, calls_per_step: 64, attempts: 2 }
+    }
+}
+
+/// A finished loop.
+#[derive(Debug)]
+pub struct Run<A> {
+    pub outcome: Result<A, Stop>,
+    pub steps: u32,
+    pub seen: Observations,
+}
+
+/// Asks the planner for steps and carries them out, until it answers or meets a limit.
+pub async fn drive<A: Send>(
+    planner: &(impl Planner<Answer = A> + ?Sized),
+    task: &Task,
+    (tools, envelope): (&ToolClient, &Envelope),
+    limits: Limits,
+) -> Run<A> {
+    let (mut steps, mut seen) = (0, Observations::default());
+    let mut proposed: HashMap<Digest, u32> = HashMap::new();
+    let work = async {
+        loop {
+            let calls = match planner.plan(task, &seen).await? {
+                Step::Finish(answer) => return Ok(answer),
+                Step::Call(calls) => calls,
+            };
+            if calls.is_empty() || calls.len() > limits.calls_per_step {
+                return Err(Stop::Contract);
+            }
+            if steps == limits.steps {
+                return Err(Stop::Steps);
+            }
+            for call in &calls {
+                let fingerprint = Digest::of_call(&call.name, &call.arguments);
+                let times = proposed.entry(fingerprint.map_err(|_| Stop::Contract)?).or_default();
+                *times += 1;
+                if *times > limits.repeats {
+                    return Err(Stop::Repeats);
+                }
+            }
+            steps += 1;
+            let observe = |call| observe(call, tools, envelope, limits.attempts);
+            seen.0.extend(join_all(calls.into_iter().map(observe)).await);
+        }
+    };
+    let left = (task.deadline_at - Utc::now()).to_std().unwrap_or_default();
+    let outcome = tokio::time::timeout(left, work).await.unwrap_or(Err(Stop::Deadline));
+    Run { outcome, steps, seen }
+}
+
+async fn observe(call: ToolCall, tools: &ToolClient, envelope: &Envelope, attempts: u32) -> Observation {
+    let mut result = tools.call(envelope, &call).await;
+    for _ in 1..attempts {
+        if matches!(result, Err(ToolError::Transport | ToolError::Timeout)) {
+            result = tools.call(envelope, &call).await;
+        }
+    }
+    Observation { call, result }
+}

@@ -1,0 +1,112 @@
+//! Reading the audit.
+
+use caseops_audit::{Damage, Head, Inspection, Record};
+use caseops_authority::Tenant;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::{AnyConnection, AssertSqlSafe};
+use uuid::Uuid;
+
+use crate::{
+    Result, Store,
+    sql::{Row, Statement, cells, sql},
+};
+
+/// Which of a tenant's records to read.
+#[derive(Clone, Debug, Default)]
+pub struct AuditFilter {
+    pub run: Option<Uuid>,
+    pub action: Option<String>,
+    pub security_only: bool,
+    /// The time, chain and number of the last record of the page before.
+    pub after: Option<(i64, String, i64)>,
+    pub limit: u32,
+}
+
+/// What reading every chain found.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Verification {
+    /// How many records were found sound.
+    pub records: u64,
+    pub damage: Option<Damage>,
+    /// The head of each chain. Kept elsewhere, it lets a later check find a cut tail.
+    pub checkpoint: Vec<Head>,
+}
+
+fn record(row: &Row) -> Result<Record> {
+    Ok(Record {
+        chain_id: row.text(0)?,
+        seq: row.int(1)?,
+        tenant_id: row.text(2)?,
+        run_id: row.text(3)?,
+        action: row.text(4)?,
+        security_event: row.text(5)?,
+        at: row.int(6)?,
+        entry: row.text(7)?,
+        hash: row.text(8)?,
+        signature: row.text(9)?,
+    })
+}
+
+pub(crate) async fn last_record(chain: &str, on: &mut AnyConnection) -> Result<Option<Record>> {
+    let last = sql!("SELECT * FROM audit_events WHERE chain_id = $1 ORDER BY seq DESC LIMIT 1", chain);
+    last.first(on).await?.as_ref().map(record).transpose()
+}
+
+impl Store {
+    /// Oldest first. With no tenant, the records that belong to none.
+    pub async fn audit_records(&self, of: Option<&Tenant>, filter: AuditFilter) -> Result<Vec<Record>> {
+        let (at, chain, seq) = filter.after.unwrap_or((i64::MIN, String::new(), 0));
+        let (action, limit) = (filter.action.unwrap_or_default(), filter.limit);
+        let mut values = cells![of.map_or("", Tenant::as_str), at, chain, seq, action, limit];
+        // Spelt out in full, so that each variant is planned for its own index.
+        let narrow = match (filter.run, filter.security_only) {
+            (Some(_), true) => "tenant_id || '' = $1 AND run_id = $7 AND run_id <> '' AND security_event <> ''",
+            (Some(_), false) => "tenant_id || '' = $1 AND run_id = $7 AND run_id <> ''",
+            (None, true) => "tenant_id = $1 AND security_event <> ''",
+            (None, false) => "tenant_id = $1",
+        };
+        values.extend(filter.run.map(Into::into));
+        let text = format!(
+            "SELECT * FROM audit_events WHERE {narrow} AND at >= $2
+             AND (at, chain_id, seq) > ($2, $3, $4) AND ($5 = '' OR action = $5)
+             ORDER BY at, chain_id, seq LIMIT $6"
+        );
+        Statement::new(AssertSqlSafe(text), values).all(self.pool()).await?.iter().map(record).collect()
+    }
+
+    /// Checks every record against the pinned keys and against a checkpoint, which may be empty.
+    pub async fn verify_audit(&self, checkpoint: Vec<Head>) -> Result<Verification> {
+        let mut known = Vec::new();
+        for row in sql!("SELECT chain_id, length FROM audit_chains").all(self.pool()).await? {
+            known.push(Head { chain_id: row.text(0)?, seq: row.int(1)?, hash: String::new() });
+        }
+        let ring = self.0.ring.get();
+        let mut inspection = Inspection::new(&ring, known.into_iter().chain(checkpoint));
+        let (mut records, mut chain, mut seq) = (0, String::new(), i64::MIN);
+        let found = 'pages: loop {
+            let page = sql!(
+                "SELECT * FROM audit_events WHERE (chain_id, seq) > ($1, $2)
+                 ORDER BY chain_id, seq LIMIT 2000",
+                &chain,
+                seq
+            );
+            let page = page.all(self.pool()).await?;
+            if page.is_empty() {
+                break inspection.finish();
+            }
+            for row in &page {
+                (chain, seq) = (row.text(0)?, row.int(1)?);
+                let unreadable = || Damage { chain_id: chain.clone(), seq, fault: caseops_audit::Fault::Altered };
+                if let Err(damage) = record(row).map_err(|_| unreadable()).and_then(|r| inspection.read(&r)) {
+                    break 'pages Err(damage);
+                }
+                records += 1;
+            }
+        };
+        Ok(match found {
+            Ok(checkpoint) => Verification { records, damage: None, checkpoint },
+            Err(damage) => Verification { records, damage: Some(damage), checkpoint: Vec::new() },
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! Reading cases.
+
+use std::sync::Arc;
+
+use caseops_authority::{Digest, Tenant};
+use caseops_claims::{Case, CaseId, Dossier, Rulebook, RulebookId};
+use quick_cache::sync::Cache;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
+use tracing::Instrument;
+
+use crate::{
+    DocumentInfo, Result, Store,
+    connect::db_span,
+    sql::{damaged, sql},
+};
+
+/// Each key holds the case's version or the count of the rulebook's, so no entry can go stale.
+pub(crate) struct Caches {
+    dossiers: Cache<(Tenant, CaseId, u32, u32), Arc<Dossier>>,
+    rulebooks: Cache<(Tenant, RulebookId, u32), Arc<[Rulebook]>>,
+}
+
+impl Default for Caches {
+    fn default() -> Self {
+        Self { dossiers: Cache::new(256), rulebooks: Cache::new(256) }
+    }
+}
+
+/// A case in a list.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CaseLine {
+    pub case_id: CaseId,
+    pub version: u32,
+    pub rulebook_id: RulebookId,
+}
+
+impl Store {
+    /// The current version of a case.
+    pub async fn dossier(&self, tenant: &Tenant, id: &CaseId) -> Result<Option<Arc<Dossier>>> {
+        let current = sql!(
+            "SELECT version, body, digest, documents_issued, approved, (SELECT COUNT(*) FROM rulebooks r
+                WHERE r.tenant_id = c.tenant_id AND r.rulebook_id = c.rulebook_id)
+             FROM cases c WHERE tenant_id = $1 AND case_id = $2",
+            tenant,
+            id
+        );
+        let found = current.first(self.pool()).instrument(db_span!(self, "SELECT cases"));
+        let Some(row) = found.await? else { return Ok(None) };
+        let (version, books, caches) = (row.count(0)?, row.count(5)?, &self.0.cases);
+        let load = async {
+            let (case, digest): (Case, _) = (row.json(1)?, row.parse(2)?);
+            if Digest::of(row.text(1)?) != digest || case.id != *id {
+                return Err(damaged("a case does not match its hash"));
+            }
+            let mut files = Vec::new();
+            if row.int(3)? > case.listed.len() as i64 {
+                let all = self.documents(tenant, Some(id), 0, u32::MAX).await?;
+                files.extend(all.iter().map(DocumentInfo::for_checklist));
+            }
+            let key = (tenant.clone(), case.rulebook.clone(), books);
+            let read = async { self.rulebooks(tenant, Some(&key.1)).await.map(Arc::from) };
+            let rulebooks = caches.rulebooks.get_or_insert_async(&key, read).await?;
+            let approved = Some(row.text(4)?).filter(|amount| !amount.is_empty());
+            Ok(Arc::new(Dossier::new(case, version, digest, files, rulebooks, approved)))
+        };
+        let key = (tenant.clone(), id.clone(), version, books);
+        caches.dossiers.get_or_insert_async(&key, load).await.map(Some)
+    }
+
+    pub async fn cases(&self, tenant: &Tenant, after: &str, limit: u32) -> Result<Vec<CaseLine>> {
+        let page = sql!(
+            "SELECT case_id, version, rulebook_id FROM cases WHERE tenant_id = $1 AND case_id > $2
+             ORDER BY case_id LIMIT $3",
+            tenant,
+            after,
+            limit
+        );
+        let line = |row: crate::sql::Row| {
+            Ok(CaseLine { case_id: row.parse(0)?, version: row.count(1)?, rulebook_id: row.parse(2)? })
+        };
+        page.all(self.pool()).await?.into_iter().map(line).collect()
+    }
+}
+
+/// Makes a new version of a case whose documents or status changed, and issues document numbers.
+/// Gives the last number issued, or `None` if there is no such case.
+pub(crate) async fn advance(
+    tenant: &Tenant,
+    id: &CaseId,
+    documents: u32,
+    on: &mut AnyConnection,
+) -> Result<Option<u32>> {
+    let update = sql!(
+        "UPDATE cases SET version = version + 1, documents_issued = documents_issued + $3
+         WHERE tenant_id = $1 AND case_id = $2 RETURNING documents_issued",
+        tenant,
+        id,
+        documents
+    );
+    update.first(on).await?.map(|row| row.count(0)).transpose()
+}

@@ -1,0 +1,181 @@
+//! Removing a case's personal data from every copy.
+
+use std::collections::BTreeMap;
+
+use caseops_authority::{Digest, Tenant};
+use caseops_claims::{Case, CaseId, Signals, Value};
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::{AnyConnection, AssertSqlSafe};
+
+use crate::{
+    Error, Proposal, Result, Store,
+    sql::{Statement, cells, json, sql},
+};
+
+/// The receipt of an erasure.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Erasure {
+    pub tombstone: Tombstone,
+    /// How many rows or files were removed or emptied in each place.
+    pub removed: BTreeMap<String, u64>,
+}
+
+/// Says that a case was erased, without naming it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Tombstone {
+    pub tenant: Tenant,
+    pub case_hash: String,
+    pub erased_at: DateTime<Utc>,
+}
+
+const OF_CASE: &str = "tenant_id = $1 AND case_id = $2";
+const OF_RUNS: &str =
+    "tenant_id = $1 AND run_id IN (SELECT run_id FROM runs WHERE tenant_id = $1 AND case_id = $2)";
+/// In an order in which each can still find its rows.
+const COPIES: [(&str, &str); 9] = [
+    ("delegated_tasks", OF_RUNS),
+    ("served_evidence", OF_RUNS),
+    ("runs", "tenant_id = $1 AND case_id = $2 AND status <> 'running'"),
+    ("passages", OF_CASE),
+    ("document_contents", OF_CASE),
+    ("documents", OF_CASE),
+    ("notes", OF_CASE),
+    ("case_history", OF_CASE),
+    ("vault", OF_CASE),
+];
+
+impl Store {
+    pub fn tombstone(&self, tenant: &Tenant, case: &CaseId) -> Tombstone {
+        let case_hash = self.0.pseudonyms.of(tenant, case.as_str());
+        Tombstone { tenant: tenant.clone(), case_hash, erased_at: Utc::now() }
+    }
+
+    /// Leaves the case's id, amount, dates and those labels and values that its rulebook lists.
+    pub async fn erase(&self, tenant: &Tenant, id: &CaseId) -> Result<Erasure> {
+        let tombstone = self.tombstone(tenant, id);
+        let mut transaction = self.0.database.lock(tenant).await?;
+        let on = &mut *transaction;
+        // A run under way may have read what is being erased, so its result must not land.
+        sql!(
+            "UPDATE runs SET fence = fence + 1, lease_until = 0
+             WHERE tenant_id = $1 AND case_id = $2 AND status = 'running'",
+            tenant,
+            id
+        )
+        .run(&mut *on)
+        .await?;
+        let mut removed = BTreeMap::from([("search_index".into(), self.unindex(tenant, id, on).await?)]);
+        for (table, rows) in COPIES {
+            let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE {rows}"));
+            removed.insert(table.into(), Statement::new(delete, cells![tenant, id]).run(&mut *on).await?);
+        }
+        removed.insert("previews".into(), empty_previews(tenant, id, on).await?);
+        self.strip_case(tenant, id, on).await?;
+        bury(&tombstone, on).await?;
+        transaction.commit().await?;
+        self.empty_log().await?;
+        Ok(Erasure { tombstone, removed })
+    }
+
+    async fn strip_case(&self, tenant: &Tenant, id: &CaseId, on: &mut AnyConnection) -> Result<()> {
+        let Some(dossier) = self.dossier(tenant, id).await? else { return Ok(()) };
+        let mut case: Case = dossier.case.clone();
+        let unknown = dossier.checklist.unclassified.iter().filter(|(_, meaning)| meaning.is_none());
+        let unknown: std::collections::HashSet<_> = unknown.map(|(document, _)| &document.id).collect();
+        let judged = dossier.rulebook().is_ok();
+        case.listed.retain(|document| judged && !unknown.contains(&document.id));
+        for (name, value) in &mut case.facts.other {
+            if matches!(value, Value::Text(_)) {
+                *value = Signals::listed(name, value.clone(), &dossier.rulebooks);
+            }
+        }
+        let body = json(&case)?;
+        let update = sql!(
+            "UPDATE cases SET version = version + 1, digest = $3, body = $4
+             WHERE tenant_id = $1 AND case_id = $2",
+            tenant,
+            id,
+            Digest::of(&body),
+            body
+        );
+        update.run(on).await.map(drop)
+    }
+
+    /// SQLite's log still holds the old pages until it is truncated, which readers can delay.
+    async fn empty_log(&self) -> Result<()> {
+        if self.0.database.is_postgres() {
+            return Ok(());
+        }
+        for _ in 0..50 {
+            if sql!("PRAGMA wal_checkpoint(TRUNCATE)").number(self.pool()).await? == 0 {
+                return Ok(());
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+        Err(Error::Conflict("a reader keeps the database's log in use; erase the case again".into()))
+    }
+
+    /// After a restore, the cases that these tombstones name and that the database holds unerased.
+    /// A tombstone whose case it does not hold is stored, to keep a later import out.
+    pub async fn unerased(&self, tombstones: &[Tombstone]) -> Result<Vec<(Tenant, CaseId)>> {
+        let mut found = Vec::new();
+        for tombstone in tombstones {
+            let (tenant, mut connection) = (&tombstone.tenant, self.pool().acquire().await?);
+            if is_buried(tombstone, &mut connection).await? {
+                continue;
+            }
+            let all = sql!("SELECT case_id FROM cases WHERE tenant_id = $1", tenant);
+            let mut ids = all.all(&mut *connection).await?.into_iter().filter_map(|row| row.parse(0).ok());
+            match ids.find(|id| self.tombstone(tenant, id).case_hash == tombstone.case_hash) {
+                Some(id) => found.push((tenant.clone(), id)),
+                None => bury(tombstone, &mut connection).await?,
+            }
+        }
+        Ok(found)
+    }
+
+    pub async fn check_not_erased(&self, tenant: &Tenant, id: &CaseId) -> Result<()> {
+        self.refuse_erased(tenant, id, &mut *self.pool().acquire().await?).await
+    }
+
+    pub(crate) async fn refuse_erased(&self, tenant: &Tenant, id: &CaseId, on: &mut AnyConnection) -> Result<()> {
+        match is_buried(&self.tombstone(tenant, id), on).await? {
+            true => Err(Error::Conflict(format!("case {id} was erased, and takes no new text"))),
+            false => Ok(()),
+        }
+    }
+}
+
+async fn is_buried(tombstone: &Tombstone, on: &mut AnyConnection) -> Result<bool> {
+    let Tombstone { tenant, case_hash, .. } = tombstone;
+    let count = sql!("SELECT COUNT(*) FROM tombstones WHERE tenant_id = $1 AND case_hash = $2", tenant, case_hash);
+    Ok(count.number(on).await? > 0)
+}
+
+async fn bury(Tombstone { tenant, case_hash, erased_at }: &Tombstone, on: &mut AnyConnection) -> Result<()> {
+    let insert =
+        sql!("INSERT INTO tombstones VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", tenant, case_hash, *erased_at);
+    insert.run(on).await.map(drop)
+}
+
+/// Keeps that each action happened, and removes what it said and to whom.
+async fn empty_previews(tenant: &Tenant, case: &CaseId, on: &mut AnyConnection) -> Result<u64> {
+    let all = sql!("SELECT body FROM actions WHERE tenant_id = $1 AND case_id = $2", tenant, case);
+    let mut emptied = 0;
+    for mut proposal in all.bodies::<Proposal>(&mut *on).await? {
+        let preview = &mut proposal.preview;
+        (proposal.arguments, preview.recipient, preview.subject, preview.body) = (None, None, None, None);
+        let update = sql!(
+            "UPDATE actions SET body = $3, outcome = 'null',
+                status = CASE WHEN status = 'pending_approval' THEN 'stale' ELSE status END
+             WHERE tenant_id = $1 AND action_id = $2",
+            tenant,
+            proposal.action_id,
+            json(&proposal)?
+        );
+        emptied += update.run(&mut *on).await?;
+    }
+    Ok(emptied)
+}

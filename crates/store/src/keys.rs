@@ -1,0 +1,134 @@
+//! API keys. Only their hashes are stored.
+
+use std::collections::BTreeSet;
+
+use caseops_authority::{Digest, Tenant, User};
+use caseops_guard::{Switch, Target};
+use chrono::{DateTime, TimeDelta, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tracing::Instrument;
+
+use crate::{
+    Result, Store,
+    connect::db_span,
+    controls::write_switch,
+    sql::{Row, json, sql},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    /// Reads results, without restricted fields.
+    Viewer,
+    /// Imports, investigates, reads risk data and proposes actions.
+    Handler,
+    /// Reads what a handler reads, and approves.
+    Approver,
+    /// Reads the audit.
+    Auditor,
+    /// Manages the tenant's keys and kill switches, but cannot make approvers.
+    Admin,
+    /// Manages the whole deployment.
+    Operator,
+}
+
+/// Whom a key stands for.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ApiKey {
+    /// `api-key:` and the first 12 hex digits of the key's hash.
+    pub key_id: String,
+    pub tenant: Tenant,
+    pub user: User,
+    pub roles: BTreeSet<Role>,
+    pub created_at: DateTime<Utc>,
+    pub revoked_at: Option<DateTime<Utc>>,
+}
+
+/// Longer than any token or approval that a key can have caused.
+const REVOCATION_LIFE: TimeDelta = TimeDelta::days(8);
+
+impl ApiKey {
+    pub fn new(secret: &str, tenant: Tenant, user: User, roles: BTreeSet<Role>) -> Self {
+        let key_id = format!("api-key:{}", Digest::of(secret).short(6));
+        Self { key_id, tenant, user, roles, created_at: Utc::now(), revoked_at: None }
+    }
+
+    /// A new key's text.
+    pub fn generate() -> Option<String> {
+        let mut random = [0; 32];
+        aws_lc_rs::rand::fill(&mut random).ok()?;
+        Some(format!("caseops_key_{}", hex::encode(random)))
+    }
+
+    fn read(row: &Row) -> Result<Self> {
+        let revoked_at = Some(row.time(1)?).filter(|at| *at != DateTime::UNIX_EPOCH);
+        Ok(Self { revoked_at, ..row.json(0)? })
+    }
+}
+
+impl Store {
+    pub async fn add_key(&self, secret: &str, key: &ApiKey) -> Result<()> {
+        let insert = sql!(
+            "INSERT INTO api_keys VALUES ($1, $2, $3, $4, 0) ON CONFLICT (key_hash) DO NOTHING",
+            Digest::of(secret),
+            &key.key_id,
+            &key.tenant,
+            json(key)?
+        );
+        insert.run(self.pool()).await.map(drop)
+    }
+
+    /// The one query that names no tenant, because it is what finds the tenant.
+    pub async fn authenticate(&self, secret: &str) -> Result<Option<ApiKey>> {
+        let hash = Digest::of(secret);
+        let find = sql!("SELECT body FROM api_keys WHERE key_hash = $1 AND revoked_at = 0", hash);
+        Ok(find.bodies(self.pool()).instrument(db_span!(self, "SELECT api_keys")).await?.pop())
+    }
+
+    pub async fn key(&self, tenant: &Tenant, id: &str) -> Result<Option<ApiKey>> {
+        let find =
+            sql!("SELECT body, revoked_at FROM api_keys WHERE tenant_id = $1 AND key_id = $2", tenant, id);
+        find.first(self.pool()).await?.as_ref().map(ApiKey::read).transpose()
+    }
+
+    pub async fn keys(&self, tenant: &Tenant, after: &str, limit: u32) -> Result<Vec<ApiKey>> {
+        let page = sql!(
+            "SELECT body, revoked_at FROM api_keys WHERE tenant_id = $1 AND key_id > $2
+             ORDER BY key_id LIMIT $3",
+            tenant,
+            after,
+            limit
+        );
+        page.all(self.pool()).await?.iter().map(ApiKey::read).collect()
+    }
+
+    /// Stops the key, and with it the tokens, runs and approvals that it has already started.
+    pub async fn revoke_key(&self, key: &ApiKey, by: &User) -> Result<()> {
+        let now = Utc::now();
+        let mut transaction = self.pool().begin_with(self.0.database.begin_statement()).await?;
+        sql!(
+            "UPDATE api_keys SET revoked_at = $3 WHERE tenant_id = $1 AND key_id = $2 AND revoked_at = 0",
+            &key.tenant,
+            &key.key_id,
+            now
+        )
+        .run(&mut *transaction)
+        .await?;
+        let revocation = Switch {
+            tenant: Some(key.tenant.clone()),
+            target: Target::ApiKey,
+            name: key.key_id.clone(),
+            reason: "the key was revoked".into(),
+            owner: by.clone(),
+            since: now,
+            expires_at: Some(now + REVOCATION_LIFE),
+        };
+        write_switch(&revocation, &mut *transaction).await?;
+        transaction.commit().await?;
+        self.0.controls.expire().await;
+        Ok(())
+    }
+}

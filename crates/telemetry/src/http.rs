@@ -1,0 +1,69 @@
+//! What every role's HTTP server and client have in common.
+
+use std::time::Duration;
+
+use axum::{
+    Json, Router,
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use serde_json::json;
+
+use crate::{Hosts, metrics};
+
+/// A client for hops between roles. It follows no redirect and uses no proxy, so that a bearer
+/// token goes only where it was addressed.
+pub fn client() -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+        .connect_timeout(Duration::from_secs(2))
+        .build()
+}
+
+/// Reads a reply's body, or `None` if it breaks off or passes `limit` bytes.
+pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Option<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.ok()? {
+        if body.len() + chunk.len() > limit {
+            return None;
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Some(body)
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// The token of an `Authorization: Bearer` header.
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = header(headers, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+}
+
+/// Gives an agent's or tool server's routes their liveness, metrics and Host and Origin checks.
+pub fn serve_as(service: &'static str, hosts: Hosts, routes: Router) -> Router {
+    let live = json!({ "status": "ok", "service": service, "version": crate::VERSION });
+    routes
+        .route("/health/live", get(async move || Json(live)))
+        .route("/metrics", get(async || scrape()))
+        .layer(middleware::from_fn_with_state(hosts, check_hosts))
+}
+
+/// The reply to `GET /metrics`.
+pub fn scrape() -> Response {
+    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(header::CONTENT_TYPE, kind)], metrics::render()).into_response()
+}
+
+async fn check_hosts(State(hosts): State<Hosts>, request: Request, next: Next) -> Response {
+    match hosts.check(request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(why) => (StatusCode::FORBIDDEN, why).into_response(),
+    }
+}

@@ -1,0 +1,102 @@
+//! The two letters. The recipient always comes from the case.
+
+use caseops_authority::{Class, Risk};
+use caseops_claims::{
+    CaseId, Claimant, Letter, evidence,
+    tools::{LETTER_REQUEST, LETTER_WRITE, OfCase, REQUEST_DOCUMENTS, SEND_LETTER},
+};
+use caseops_release::{Channel, Known, Reader, check_text, encode};
+use caseops_store::{Preview, Proposal};
+use caseops_tool_kit::{About, ToolFailure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    effect::{Effect, Ending, Job, failure, refused},
+    mail,
+};
+
+pub(crate) const CLAIMANT: Reader =
+    Reader { clearance: Class::Confidential, channel: Channel::External, personal: true };
+
+pub(crate) struct RequestDocuments;
+
+impl Effect for RequestDocuments {
+    type Arguments = OfCase;
+
+    fn about() -> About {
+        let description = "Proposes a standard letter that asks the claimant for every missing document.";
+        About { name: REQUEST_DOCUMENTS, version: "1.0", description, scope: LETTER_REQUEST, risk: Risk::R2 }
+    }
+
+    async fn preview(job: &Job<'_>, _: &OfCase) -> Result<Preview, ToolFailure> {
+        let not_in_force = |error: caseops_claims::NotInForce| refused(error.to_string());
+        let rulebook = job.dossier.rulebook().map_err(not_in_force)?;
+        let missing = job.dossier.missing().map_err(not_in_force)?;
+        if missing.is_empty() {
+            return Err(refused("the case lacks no document"));
+        }
+        let (recipient, Claimant { name, .. }) = recipient(job).await?;
+        let letter = Letter::request(job.case(), name.as_deref(), rulebook, &missing);
+        let mut preview = addressed(job, recipient, letter);
+        preview.evidence_refs.push(evidence::policy(rulebook));
+        Ok(preview)
+    }
+
+    async fn perform(job: &Job<'_>, _: OfCase, proposal: &Proposal) -> Result<Ending, ToolFailure> {
+        mail::send(job, proposal).await
+    }
+}
+
+pub(crate) struct SendLetter;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct OwnLetter {
+    case_id: CaseId,
+    #[schemars(length(min = 1, max = 200))]
+    subject: String,
+    #[schemars(length(min = 1, max = 20000))]
+    body: String,
+}
+
+impl Effect for SendLetter {
+    type Arguments = OwnLetter;
+
+    fn about() -> About {
+        let description = "Proposes a letter in your own words to the case's claimant.";
+        About { name: SEND_LETTER, version: "1.0", description, scope: LETTER_WRITE, risk: Risk::R2 }
+    }
+
+    /// The approver sees the text as it would leave, after OutputGuard.
+    async fn preview(job: &Job<'_>, own: &OwnLetter) -> Result<Preview, ToolFailure> {
+        let outgoing = |text: &str| {
+            let verdict = check_text(text, Class::Confidential, CLAIMANT, &Known::default());
+            let reason_codes = verdict.reason_codes.iter().map(ToString::to_string).collect();
+            verdict.text.ok_or(ToolFailure { reason_codes, detail: None })
+        };
+        let letter = Letter { subject: outgoing(&own.subject)?, body: outgoing(&own.body)? };
+        Ok(Preview { proposers_words: true, ..addressed(job, recipient(job).await?.0, letter) })
+    }
+
+    async fn perform(job: &Job<'_>, _: OwnLetter, proposal: &Proposal) -> Result<Ending, ToolFailure> {
+        mail::send(job, proposal).await
+    }
+}
+
+async fn recipient(job: &Job<'_>) -> Result<(String, Claimant), ToolFailure> {
+    let claimant = job.office.store.claimant(job.tenant(), job.case()).await.map_err(failure)?;
+    match claimant.email.as_deref().map(str::parse::<lettre::Address>) {
+        Some(Ok(address)) => Ok((address.to_string(), claimant)),
+        Some(Err(_)) => Err(refused("the case's claimant_email is not one valid address")),
+        None => Err(refused("the case has no claimant_email")),
+    }
+}
+
+fn addressed(job: &Job<'_>, recipient: String, letter: Letter) -> Preview {
+    Preview {
+        recipient: Some(recipient),
+        subject: Some(encode::mail_header(&letter.subject).into()),
+        body: Some(letter.body),
+        ..job.preview(format!("Send a letter to the claimant of case {}", job.case()))
+    }
+}
