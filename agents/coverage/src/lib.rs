@@ -7,7 +7,9 @@ use caseops_agent_kit::{
 use caseops_authority::{Class, Workload};
 use caseops_claims::{
     Code,
-    tools::{CASE_READ, GET_CASE_SNAPSHOT, GET_POLICY_REQUIREMENTS, POLICY_READ, Requirements, Snapshot},
+    tools::{
+        CASE_READ, GET_CASE_SNAPSHOT, GET_POLICY_REQUIREMENTS, POLICY_READ, Requirements, Snapshot,
+    },
 };
 
 /// The key of its claim, whose value is the sorted codes joined by commas.
@@ -16,7 +18,8 @@ pub const CLAIM: &str = "required_document_set";
 pub fn agent() -> Agent {
     let profile = Profile {
         id: Workload::fixed("coverage"),
-        description: "Finds the rulebook that governs a claim and checks the policy's dates.".into(),
+        description: "Finds the rulebook that governs a claim and checks the policy's dates."
+            .into(),
         scopes: vec![CASE_READ, POLICY_READ],
         clearance: Class::Confidential,
         evidence_kinds: vec!["case".into(), "policy".into()],
@@ -32,11 +35,14 @@ impl Planner for Coverage {
     type Answer = Report;
 
     async fn plan(&self, task: &Task, seen: &Observations) -> Result<Step<Report>, Stop> {
-        let (Some(case), Some(policy)) =
-            (seen.last::<Snapshot>(&GET_CASE_SNAPSHOT)?, seen.last::<Requirements>(&GET_POLICY_REQUIREMENTS)?)
-        else {
+        let (Some(case), Some(policy)) = (
+            seen.last::<Snapshot>(&GET_CASE_SNAPSHOT)?,
+            seen.last::<Requirements>(&GET_POLICY_REQUIREMENTS)?,
+        ) else {
             let tools = [GET_CASE_SNAPSHOT, GET_POLICY_REQUIREMENTS];
-            return Ok(Step::Call(tools.iter().map(|tool| ToolCall::on_case(tool, task)).collect()));
+            return Ok(Step::Call(
+                tools.iter().map(|tool| ToolCall::on_case(tool, task)).collect(),
+            ));
         };
         let codes = Code::set(policy.required_documents.iter().map(|document| &document.code));
         let statement = format!(
@@ -50,7 +56,12 @@ impl Planner for Coverage {
 
         let lapse = case.cover.lapse();
         if lapse.is_required() {
-            let claim = Claim::new("coverage_in_force", "false", lapse.sentences.join(" "), vec![case.evidence_ref]);
+            let claim = Claim::new(
+                "coverage_in_force",
+                "false",
+                lapse.sentences.join(" "),
+                vec![case.evidence_ref],
+            );
             claims.push(Claim { review_reasons: lapse.reasons, ..claim });
         }
         Ok(Step::Finish(Report { claims, ..Report::default() }))

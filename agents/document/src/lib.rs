@@ -7,8 +7,8 @@ use caseops_authority::{Class, Workload};
 use caseops_claims::{
     Checklist, Code,
     tools::{
-        CASE_READ, DOCUMENT_READ, DOCUMENT_RESOLVE, GET_CASE_SNAPSHOT, LIST_UNCLASSIFIED, RESOLVE_ALIAS,
-        Resolution, Snapshot, Unclassified, UnclassifiedDocuments,
+        CASE_READ, DOCUMENT_READ, DOCUMENT_RESOLVE, GET_CASE_SNAPSHOT, LIST_UNCLASSIFIED,
+        RESOLVE_ALIAS, Resolution, Snapshot, Unclassified, UnclassifiedDocuments,
     },
 };
 use serde_json::json;
@@ -19,7 +19,8 @@ pub const CLAIM: &str = "document_completeness";
 pub fn agent() -> Agent {
     let profile = Profile {
         id: Workload::fixed("document"),
-        description: "Checks a claim's documents against the list that its rulebook requires.".into(),
+        description: "Checks a claim's documents against the list that its rulebook requires."
+            .into(),
         scopes: vec![CASE_READ, DOCUMENT_READ, DOCUMENT_RESOLVE],
         clearance: Class::Confidential,
         evidence_kinds: vec!["case".into(), "evidence".into(), "alias-rule".into()],
@@ -37,14 +38,21 @@ impl Planner for Documents {
     async fn plan(&self, task: &Task, seen: &Observations) -> Result<Step<Report>, Stop> {
         if seen.0.is_empty() {
             let tools = [GET_CASE_SNAPSHOT, LIST_UNCLASSIFIED];
-            return Ok(Step::Call(tools.iter().map(|tool| ToolCall::on_case(tool, task)).collect()));
+            return Ok(Step::Call(
+                tools.iter().map(|tool| ToolCall::on_case(tool, task)).collect(),
+            ));
         }
         Ok(match count(task, seen)? {
             Step::Call(calls) => Step::Call(calls),
             Step::Finish(Count { missing, evidence, .. }) => {
                 let value = if missing.is_empty() { "complete" } else { "incomplete" };
                 Step::Finish(Report {
-                    claims: vec![Claim::new(CLAIM, value, Checklist::statement(&missing), evidence)],
+                    claims: vec![Claim::new(
+                        CLAIM,
+                        value,
+                        Checklist::statement(&missing),
+                        evidence,
+                    )],
                     missing_evidence: missing.iter().map(Code::to_string).collect(),
                 })
             }
@@ -84,6 +92,7 @@ pub fn count(task: &Task, seen: &Observations) -> Result<Step<Count>, Stop> {
         evidence.extend([evidence_ref].into_iter().chain(rule_ref));
     }
     let received = case.received_document_codes;
-    let missing = Checklist::missing(&case.required_document_codes, received.iter().chain(&resolved));
+    let missing =
+        Checklist::missing(&case.required_document_codes, received.iter().chain(&resolved));
     Ok(Step::Finish(Count { received, resolved, missing, evidence }))
 }

@@ -1,7 +1,9 @@
 //! Chapter 1: a deterministic check of the documents, with no agent and no aliases.
 
 use caseops_authority::{Digest, Tenant};
-use caseops_claims::{CaseId, CaseStatus, Checklist, Dossier, Letter, evidence, tools::Requirement};
+use caseops_claims::{
+    CaseId, CaseStatus, Checklist, Dossier, Letter, evidence, tools::Requirement,
+};
 use caseops_store::Records;
 use caseops_telemetry::metrics::{METRICS, count};
 use chrono::{DateTime, Utc};
@@ -69,7 +71,9 @@ impl Supervisor {
     pub async fn investigate(&self, ask: &Ask) -> Result<Answer<Investigation>> {
         let dossier = self.dossier(ask).await?;
         let hold = match begin(&self.store, ask.lease(KIND, &())?, Records::default()).await? {
-            Begun::Done(reply) => return Ok(Answer::replayed(Investigation { replayed: true, ..reply })),
+            Begun::Done(reply) => {
+                return Ok(Answer::replayed(Investigation { replayed: true, ..reply }));
+            }
             Begun::Mine(hold) => hold,
         };
         let (lease, result) = (&hold.lease, check(&ask.who.tenant, &dossier)?);
@@ -106,11 +110,20 @@ fn check(tenant: &Tenant, dossier: &Dossier) -> Result<InvestigationResult> {
         case_status: dossier.status()?,
         decision: Decision { code: code.into(), explanation: Checklist::statement(&missing) },
         missing_documents: wanted.map(Requirement::from).collect(),
-        recommended_action: NextStep { r#type: next.into(), execution_policy: policy.into(), side_effect: "none".into() },
-        draft_notification: (!missing.is_empty()).then(|| Letter::request(id, None, rulebook, &missing)),
+        recommended_action: NextStep {
+            r#type: next.into(),
+            execution_policy: policy.into(),
+            side_effect: "none".into(),
+        },
+        draft_notification: (!missing.is_empty())
+            .then(|| Letter::request(id, None, rulebook, &missing)),
         evidence: vec![
             source("case_snapshot", evidence::case(id, dossier.version), dossier.digest),
-            source("policy_rule", evidence::policy(rulebook), Digest::of(serde_json::to_vec(rulebook)?)),
+            source(
+                "policy_rule",
+                evidence::policy(rulebook),
+                Digest::of(serde_json::to_vec(rulebook)?),
+            ),
         ],
     })
 }

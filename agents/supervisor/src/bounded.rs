@@ -41,7 +41,10 @@ impl<const MIN: u32, const MAX: u32> TryFrom<u32> for Number<MIN, MAX> {
     type Error = String;
 
     fn try_from(number: u32) -> Result<Self, String> {
-        (MIN..=MAX).contains(&number).then_some(Self(number)).ok_or_else(|| format!("must be from {MIN} to {MAX}"))
+        (MIN..=MAX)
+            .contains(&number)
+            .then_some(Self(number))
+            .ok_or_else(|| format!("must be from {MIN} to {MAX}"))
     }
 }
 

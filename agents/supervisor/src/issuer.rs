@@ -2,8 +2,8 @@
 
 use caseops_audit::Entry;
 use caseops_authority::{
-    Class, Digest, Envelope, Grant, Handover, KeyError, Live, Right, Risk, Scope, SigningKey, Tenant,
-    User, Workload,
+    Class, Digest, Envelope, Grant, Handover, KeyError, Live, Right, Risk, Scope, SigningKey,
+    Tenant, User, Workload,
 };
 use caseops_claims::{CaseId, tools::CASE_INVESTIGATION};
 use chrono::{DateTime, Utc};
@@ -32,7 +32,12 @@ impl Principal {
 
     /// One confidential read of one case, not to be passed on: the least there is, for the caller
     /// to widen by name.
-    pub fn grant(&self, case: &CaseId, scopes: impl IntoIterator<Item = Scope>, deadline: DateTime<Utc>) -> Grant {
+    pub fn grant(
+        &self,
+        case: &CaseId,
+        scopes: impl IntoIterator<Item = Scope>,
+        deadline: DateTime<Utc>,
+    ) -> Grant {
         Grant {
             tenant: self.tenant.clone(),
             user: self.user.clone(),
@@ -55,8 +60,15 @@ pub struct Issuer(pub Live<SigningKey>);
 
 impl Issuer {
     /// Starts a chain. With a `payload` it is for that one call.
-    pub fn issue(&self, run: Uuid, to: Workload, grant: Grant, payload: Option<Digest>) -> Result<Envelope, KeyError> {
-        let handover = Handover { to, grant, task: None, payload, nonce: Uuid::new_v4(), now: Utc::now() };
+    pub fn issue(
+        &self,
+        run: Uuid,
+        to: Workload,
+        grant: Grant,
+        payload: Option<Digest>,
+    ) -> Result<Envelope, KeyError> {
+        let handover =
+            Handover { to, grant, task: None, payload, nonce: Uuid::new_v4(), now: Utc::now() };
         Envelope::issue(&self.0.get(), run, handover)
     }
 }

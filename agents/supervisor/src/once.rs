@@ -30,11 +30,17 @@ impl<T> Answer<T> {
 }
 
 /// Claims the key, writing `first` if it is new. While a live worker has it, waits for the result.
-pub async fn begin<T: DeserializeOwned>(store: &Store, lease: Lease, first: Records) -> Result<Begun<T>> {
+pub async fn begin<T: DeserializeOwned>(
+    store: &Store,
+    lease: Lease,
+    first: Records,
+) -> Result<Begun<T>> {
     let mut pause = Duration::from_millis(5);
     loop {
         match store.open_run(&lease, first.clone()).await? {
-            Opening::Mine(lease) => return Ok(Begun::Mine(Hold { store: store.clone(), lease, open: true })),
+            Opening::Mine(lease) => {
+                return Ok(Begun::Mine(Hold { store: store.clone(), lease, open: true }));
+            }
             Opening::Finished(result) => return Ok(Begun::Done(serde_json::from_str(&result)?)),
             Opening::Reused => return Err(Error::KeyReused),
             Opening::Busy if Utc::now() + GRACE >= lease.until => return Err(Error::StillRunning),
@@ -53,11 +59,20 @@ pub struct Hold {
 
 impl Hold {
     /// Stores the reply together with its records.
-    pub async fn finish<T: Serialize>(mut self, status: &str, reply: T, records: Records) -> Result<Answer<T>> {
+    pub async fn finish<T: Serialize>(
+        mut self,
+        status: &str,
+        reply: T,
+        records: Records,
+    ) -> Result<Answer<T>> {
         let result = serde_json::to_string(&reply)?;
         let landed = self.store.finish_run(&self.lease, status, result, records).await?;
         self.open = false;
-        if landed { Ok(Answer { reply, created: !self.lease.is_resumed() }) } else { Err(Error::StillRunning) }
+        if landed {
+            Ok(Answer { reply, created: !self.lease.is_resumed() })
+        } else {
+            Err(Error::StillRunning)
+        }
     }
 
     /// Frees the key of a request that was refused, so that a corrected one can use it.

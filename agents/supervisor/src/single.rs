@@ -1,6 +1,8 @@
 //! Chapter 2: one controlled agent that checks the documents through MCP tools.
 
-use caseops_agent_kit::{Limits, Observations, Planner, Step, Stop, Task, ToolCall, async_trait, drive};
+use caseops_agent_kit::{
+    Limits, Observations, Planner, Step, Stop, Task, ToolCall, async_trait, drive,
+};
 use caseops_authority::{CLOCK_SKEW, Grant, Workload};
 use caseops_claims::{
     Checklist, Code,
@@ -66,7 +68,11 @@ pub struct AgentResult {
 
 impl Supervisor {
     /// Every tool of this run only reads, so a resumed run starts again from its first step.
-    pub async fn run_agent(&self, ask: &Ask, request: &AgentRunRequest) -> Result<Answer<AgentRun>> {
+    pub async fn run_agent(
+        &self,
+        ask: &Ask,
+        request: &AgentRunRequest,
+    ) -> Result<Answer<AgentRun>> {
         self.dossier(ask).await?;
         let hold = match begin(&self.store, ask.lease(KIND, request)?, Records::default()).await? {
             Begun::Done(reply) => {
@@ -74,7 +80,8 @@ impl Supervisor {
             }
             Begun::Mine(hold) => hold,
         };
-        let (lease, scopes) = (&hold.lease, [CASE_READ, POLICY_READ, DOCUMENT_READ, DOCUMENT_RESOLVE]);
+        let (lease, scopes) =
+            (&hold.lease, [CASE_READ, POLICY_READ, DOCUMENT_READ, DOCUMENT_RESOLVE]);
         let grant = ask.who.grant(&ask.case, scopes.clone(), ask.deadline + CLOCK_SKEW);
         let grant = Grant { calls: CALLS_PER_TASK, depth: 1, ..grant };
         let root = self.issuer.issue(lease.run_id, Workload::SUPERVISOR, grant, None)?;
@@ -138,7 +145,9 @@ impl Planner for StepByStep {
             Step::Call(calls) => return Ok(Step::Call(calls)),
             Step::Finish(count) => count,
         };
-        evidence.extend(seen.last(&GET_POLICY_REQUIREMENTS)?.map(|policy: Requirements| policy.evidence_ref));
+        evidence.extend(
+            seen.last(&GET_POLICY_REQUIREMENTS)?.map(|policy: Requirements| policy.evidence_ref),
+        );
         let outcome = match (missing.is_empty(), resolved.is_empty()) {
             (false, _) => "MISSING_REQUIRED_DOCUMENTS",
             (true, false) => "DOCUMENTS_COMPLETE_AFTER_NORMALIZATION",

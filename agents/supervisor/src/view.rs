@@ -38,7 +38,9 @@ impl TryFrom<StoredRun> for AnyRun {
         match (line.kind.as_str(), result.as_deref()) {
             (baseline::KIND, Some(json)) => serde_json::from_str(json).map(Self::Baseline),
             (single::KIND, Some(json)) => serde_json::from_str(json).map(Self::Agent),
-            (collaboration::KIND, Some(json)) => serde_json::from_str(json).map(Self::Collaboration),
+            (collaboration::KIND, Some(json)) => {
+                serde_json::from_str(json).map(Self::Collaboration)
+            }
             (context::KIND, Some(json)) => serde_json::from_str(json).map(Self::Context),
             (system::KIND, Some(json)) => serde_json::from_str(json).map(Self::System),
             _ => Ok(Self::Unfinished(line)),
@@ -83,9 +85,11 @@ impl Output for CollaborationRun {
         cut_triage(&mut self.triage, &mut result.triage, &mut result.summary, review);
         // These words are an agent's, so they are free text.
         review.text(&mut result.summary);
-        (self.triage.summary, result.triage.summary) = (result.summary.clone(), result.summary.clone());
+        (self.triage.summary, result.triage.summary) =
+            (result.summary.clone(), result.summary.clone());
         cut_claims(&mut result.claims, review);
-        result.evidence_refs = result.claims.iter().flat_map(|claim| &claim.evidence_refs).cloned().collect();
+        result.evidence_refs =
+            result.claims.iter().flat_map(|claim| &claim.evidence_refs).cloned().collect();
         result.join.conflicts.retain(|_| review.allows(Class::Restricted));
         for report in self.tasks.iter_mut().flat_map(|task| &mut task.result) {
             if cut_claims(&mut report.claims, review) {
@@ -108,12 +112,14 @@ impl Output for ContextRun {
             review.text(&mut item.content);
         }
         result.trace.retain(|event| review.allows(event.classification));
-        let shown: HashSet<_> = result.trace.iter().filter_map(|event| event.candidate_id.as_deref()).collect();
+        let shown: HashSet<_> =
+            result.trace.iter().filter_map(|event| event.candidate_id.as_deref()).collect();
         pack.omissions.retain(|one| one.rsplit_once(':').is_some_and(|(id, _)| shown.contains(id)));
 
         let plan = &mut pack.retrieval_plan;
         // A handler's question may well state a risk signal.
-        let mut question = if review.allows(Class::Restricted) { plan.question.clone() } else { String::new() };
+        let mut question =
+            if review.allows(Class::Restricted) { plan.question.clone() } else { String::new() };
         review.text(&mut question);
         if question != plan.question {
             (plan.query_terms, plan.question) = (text::words(&question), question);
@@ -127,11 +133,14 @@ impl Output for SystemRun {
         cut_triage(&mut self.triage, &mut result.triage, &mut result.summary, review);
         result.claims.iter().for_each(|claim| review.claim(claim.evidence_refs.len()));
         result.claims.retain(|claim| review.allows(claim.classification));
-        for claim in result.claims.iter_mut().filter(|claim| claim.source == system::COLLABORATION_TEAM) {
+        for claim in
+            result.claims.iter_mut().filter(|claim| claim.source == system::COLLABORATION_TEAM)
+        {
             review.text(&mut claim.statement);
             review.text(&mut claim.value);
         }
-        result.evidence_refs = result.claims.iter().flat_map(|claim| &claim.evidence_refs).cloned().collect();
+        result.evidence_refs =
+            result.claims.iter().flat_map(|claim| &claim.evidence_refs).cloned().collect();
         for check in &mut result.checks {
             check.evidence_refs.retain(|cited| result.evidence_refs.contains(cited));
         }
@@ -142,11 +151,18 @@ impl Output for Graph {
     fn review(&mut self, review: &mut Review<'_>) {
         self.nodes.retain(|node| review.allows(node.classification));
         let shown: HashSet<_> = self.nodes.iter().map(|node| &node.node_key).collect();
-        self.edges.retain(|edge| shown.contains(&edge.from_node_key) && shown.contains(&edge.to_node_key));
+        self.edges.retain(|edge| {
+            shown.contains(&edge.from_node_key) && shown.contains(&edge.to_node_key)
+        });
     }
 }
 
-fn cut_triage(triage: &mut Triage, copy: &mut Triage, summary: &mut String, review: &mut Review<'_>) {
+fn cut_triage(
+    triage: &mut Triage,
+    copy: &mut Triage,
+    summary: &mut String,
+    review: &mut Review<'_>,
+) {
     review.require(Class::Internal);
     if !review.allows(Class::Restricted) {
         triage.withhold_reasons();

@@ -34,6 +34,10 @@ impl Agent {
 impl Profile {
     /// Its entry in a receiver's registry. Investigators only read.
     pub fn ceiling(&self) -> Ceiling {
-        Ceiling { scopes: self.scopes.iter().cloned().collect(), risk: Risk::R0, clearance: self.clearance }
+        Ceiling {
+            scopes: self.scopes.iter().cloned().collect(),
+            risk: Risk::R0,
+            clearance: self.clearance,
+        }
     }
 }

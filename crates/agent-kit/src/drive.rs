@@ -4,7 +4,9 @@ use caseops_authority::{Digest, Envelope};
 use chrono::Utc;
 use futures::future::join_all;
 
-use crate::{Observation, Observations, Planner, Step, Stop, Task, ToolCall, ToolClient, ToolError};
+use crate::{
+    Observation, Observations, Planner, Step, Stop, Task, ToolCall, ToolClient, ToolError,
+};
 
 /// What a planner cannot talk its way past.
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +72,12 @@ pub async fn drive<A: Send>(
     Run { outcome, steps, seen }
 }
 
-async fn observe(call: ToolCall, tools: &ToolClient, envelope: &Envelope, attempts: u32) -> Observation {
+async fn observe(
+    call: ToolCall,
+    tools: &ToolClient,
+    envelope: &Envelope,
+    attempts: u32,
+) -> Observation {
     let mut result = tools.call(envelope, &call).await;
     for _ in 1..attempts {
         if matches!(result, Err(ToolError::Transport | ToolError::Timeout)) {

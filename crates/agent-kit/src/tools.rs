@@ -74,7 +74,8 @@ impl ToolClient {
 
     /// The single-use envelope for a call.
     pub fn sign(&self, chain: &Envelope, call: &ToolCall) -> Result<Envelope, ToolError> {
-        let payload = Digest::of_call(&call.name, &call.arguments).map_err(|_| ToolError::Protocol)?;
+        let payload =
+            Digest::of_call(&call.name, &call.arguments).map_err(|_| ToolError::Protocol)?;
         let handover = Handover {
             to: Workload::TOOLS,
             grant: Grant { calls: 1, depth: 0, ..chain.last().grant.clone() },
@@ -94,7 +95,8 @@ impl ToolClient {
         meta: Map<String, Value>,
         timeout: Duration,
     ) -> Result<Value, ToolError> {
-        let span = tracing::info_span!("tools/call", otel.kind = "client", mcp.method.name = "tools/call");
+        let span =
+            tracing::info_span!("tools/call", otel.kind = "client", mcp.method.name = "tools/call");
         self.post(token, call, meta, timeout).instrument(span).await
     }
 
@@ -108,7 +110,10 @@ impl ToolClient {
         meta.extend([
             ("io.modelcontextprotocol/protocolVersion".into(), REVISION.into()),
             ("io.modelcontextprotocol/clientCapabilities".into(), json!({})),
-            ("io.modelcontextprotocol/clientInfo".into(), json!({ "name": "caseops", "version": VERSION })),
+            (
+                "io.modelcontextprotocol/clientInfo".into(),
+                json!({ "name": "caseops", "version": VERSION }),
+            ),
         ]);
         meta.extend(trace::traceparent().map(|parent| (trace::TRACEPARENT.into(), parent.into())));
         let params = json!({ "name": call.name, "arguments": call.arguments, "_meta": meta });
@@ -122,7 +127,9 @@ impl ToolClient {
             .header("mcp-name", &call.name)
             .json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }));
         let exchange = async {
-            let lost = |e: reqwest::Error| if e.is_builder() { ToolError::Protocol } else { ToolError::Transport };
+            let lost = |e: reqwest::Error| {
+                if e.is_builder() { ToolError::Protocol } else { ToolError::Transport }
+            };
             let response = request.send().await.map_err(lost)?;
             match response.status().as_u16() {
                 200 => http::read_body(response, MAX_REPLY_BYTES).await.ok_or(ToolError::Transport),
@@ -131,7 +138,8 @@ impl ToolClient {
                 _ => Err(ToolError::Protocol),
             }
         };
-        let body = tokio::time::timeout(timeout, exchange).await.map_err(|_| ToolError::Timeout)??;
+        let body =
+            tokio::time::timeout(timeout, exchange).await.map_err(|_| ToolError::Timeout)??;
         let Reply { result } = serde_json::from_slice(&body).map_err(|_| ToolError::Protocol)?;
         if !result.is_error {
             return Ok(result.structured_content);

@@ -1,1 +1,68 @@
-//! The CaseOps HTTP API.
+//! The HTTP API.
+//!
+//! Every route is a line in the table in `routes`. The table authenticates the caller, checks the
+//! role, applies idempotency, passes the reply through OutputGuard and writes the OpenAPI document,
+//! so a handler can forget none of these.
+
+mod framework;
+mod health;
+mod routes;
+
+use std::sync::Arc;
+
+use axum::{Json, Router, middleware, routing::get};
+use caseops_authority::{Tenant, ToolName};
+use caseops_guard::{Definition, Lock};
+use caseops_intake::document::Sandbox;
+use caseops_store::Store;
+use caseops_supervisor::Supervisor;
+use caseops_telemetry::Hosts;
+pub use framework::{Access, Limits};
+pub use routes::documents::prepare_documents;
+
+/// Everything that the routes work with.
+pub struct Api {
+    pub supervisor: Supervisor,
+    pub hosts: Hosts,
+    pub http: reqwest::Client,
+    /// The tool server's base URL, as this process and as outside clients reach it.
+    pub tools_url: String,
+    pub tools_public_url: String,
+    pub lock: Lock,
+    pub definitions: Vec<Definition>,
+    pub sandbox: Sandbox,
+    pub limits: Limits,
+    /// A secret that only this process knows, with which its own command acts as the user `local`.
+    pub local: Option<(String, Tenant)>,
+}
+
+impl Api {
+    fn store(&self) -> &Store {
+        &self.supervisor.store
+    }
+
+    fn manifest(&self, tool: &ToolName) -> Option<&caseops_guard::Manifest> {
+        self.lock.0.get(tool)
+    }
+
+    pub fn router(self) -> Router {
+        let (api, table) = (Arc::new(self), routes::table());
+        let openapi = Arc::new(table.openapi());
+        table
+            .into_router()
+            .route("/health/live", get(health::live))
+            .route("/health/startup", get(health::startup))
+            .route("/health/ready", get(health::ready))
+            .route("/metrics", get(async || caseops_telemetry::http::scrape()))
+            .route("/openapi.json", get(async move || Json(openapi)))
+            .fallback(async || framework::Problem::not_found("ROUTE_NOT_FOUND", "route"))
+            .method_not_allowed_fallback(async || framework::Problem::wrong_method())
+            .layer(middleware::from_fn_with_state(api.clone(), framework::envelope))
+            .with_state(api)
+    }
+}
+
+/// Each route that needs a key, and the roles that may call it.
+pub fn access() -> Vec<Access> {
+    routes::table().access()
+}

@@ -85,9 +85,11 @@ impl<'a> Inspection<'a> {
 
     fn check_tail(&self) -> Result<(), Damage> {
         match self.heads.last() {
-            Some(Head { chain_id, seq, .. }) if *seq > self.sealed => {
-                Err(Damage { chain_id: chain_id.clone(), seq: self.sealed + 1, fault: Fault::Unsigned })
-            }
+            Some(Head { chain_id, seq, .. }) if *seq > self.sealed => Err(Damage {
+                chain_id: chain_id.clone(),
+                seq: self.sealed + 1,
+                fault: Fault::Unsigned,
+            }),
             _ => Ok(()),
         }
     }

@@ -61,7 +61,19 @@ impl Grant {
     /// The first dimension in which this grant could not have been delegated from `parent`.
     pub fn exceeds(&self, parent: &Self) -> Option<Dimension> {
         // Taken apart in full, so that a new field does not compile until it is compared.
-        let Self { tenant, user, credential, purpose, rights, tools, risk, clearance, deadline, calls, depth } = self;
+        let Self {
+            tenant,
+            user,
+            credential,
+            purpose,
+            rights,
+            tools,
+            risk,
+            clearance,
+            deadline,
+            calls,
+            depth,
+        } = self;
         let tools_within = match (tools, &parent.tools) {
             (_, None) => true,
             (None, Some(_)) => false,

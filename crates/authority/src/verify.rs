@@ -83,7 +83,12 @@ impl Verifier {
         Ok(Authority { envelope, chain, caller, ceiling })
     }
 
-    fn check_signature(&self, text: &str, id: Digest, keys: &KeyRing) -> Result<Arc<Signed>, Refusal> {
+    fn check_signature(
+        &self,
+        text: &str,
+        id: Digest,
+        keys: &KeyRing,
+    ) -> Result<Arc<Signed>, Refusal> {
         let header = jsonwebtoken::decode_header(text).map_err(|_| Refusal::Malformed)?;
         let is_link = header.typ.as_deref() == Some(LINK_TYPE);
         let key = header.kid.filter(|_| is_link).ok_or(Refusal::Malformed)?;

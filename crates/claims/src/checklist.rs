@@ -64,7 +64,10 @@ impl Checklist {
         if missing.is_empty() {
             return "All required documents are in.".into();
         }
-        format!("Missing: {}.", missing.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+        format!(
+            "Missing: {}.",
+            missing.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        )
     }
 
     /// The required codes that are not among those held, in the rulebook's order.

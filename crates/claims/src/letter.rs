@@ -12,7 +12,12 @@ pub struct Letter {
 
 impl Letter {
     /// Asks for everything that is missing, in the rulebook's words and nobody else's.
-    pub fn request(case: &CaseId, claimant: Option<&str>, rulebook: &Rulebook, missing: &[Code]) -> Self {
+    pub fn request(
+        case: &CaseId,
+        claimant: Option<&str>,
+        rulebook: &Rulebook,
+        missing: &[Code],
+    ) -> Self {
         let wanted = rulebook.required_documents.iter().filter(|d| missing.contains(&d.code));
         let list: String = wanted.map(|document| format!("- {}\n", document.name)).collect();
         let name = claimant.unwrap_or("claimant").split_whitespace().collect::<Vec<_>>().join(" ");

@@ -92,7 +92,8 @@ impl Signals {
     /// evidence. Every condition gives the same answer for the replacement.
     pub fn listed(name: &str, value: Value, rulebooks: &[Rulebook]) -> Value {
         let mut conditions = rulebooks.iter().flat_map(Rulebook::conditions);
-        let lists = |(fact, one): (&str, &Condition)| fact == name && one.test(Some(&value)) == Truth::True;
+        let lists =
+            |(fact, one): (&str, &Condition)| fact == name && one.test(Some(&value)) == Truth::True;
         let keep = !matches!(value, Value::Text(_)) || conditions.any(lists);
         if keep { value } else { Value::Text(UNLISTED.into()) }
     }

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CaseId, CaseStatus, Code, Cover, DocumentId, RequiredDocument, ReviewRule, RulebookId, Signals, Value, Version,
+    CaseId, CaseStatus, Code, Cover, DocumentId, RequiredDocument, ReviewRule, RulebookId, Signals,
+    Value, Version,
 };
 
 pub const GET_CASE_SNAPSHOT: ToolName = ToolName::fixed("caseops_get_case_snapshot");

@@ -3,6 +3,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// The key in an MCP request's `_meta` under which a call carries its signed approvals.
+pub const APPROVALS_META: &str = "dev.caseops/approvals";
+
 /// One person's yes to one exact action, good for one use.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -160,7 +160,8 @@ impl Tool {
             let invalid = |error: String| LockError::Schema(definition.name.clone(), error);
             jsonschema::validator_for(schema).map_err(|error| invalid(error.to_string()))
         };
-        let (input, output) = (compile(&definition.input_schema)?, compile(&definition.output_schema)?);
+        let (input, output) =
+            (compile(&definition.input_schema)?, compile(&definition.output_schema)?);
         let drift = failing([
             (Reason::ToolIdMismatch, definition.name == manifest.id),
             (Reason::ToolVersionMismatch, definition.version == manifest.version),

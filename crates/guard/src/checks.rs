@@ -184,7 +184,10 @@ impl<'a> Checks<'a> {
 
     pub fn conclude(self) -> Result<Permit, Denial> {
         let Some(resource) = self.resource.filter(|_| self.against.is_empty()) else {
-            return Err(Denial { reasons: self.against.into_iter().collect(), detail: self.detail });
+            return Err(Denial {
+                reasons: self.against.into_iter().collect(),
+                detail: self.detail,
+            });
         };
         Ok(Permit {
             authority: self.request.authority.clone(),

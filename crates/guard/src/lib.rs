@@ -15,7 +15,7 @@ mod policy;
 mod reason;
 mod switch;
 
-pub use approval::{Approval, SignedApproval};
+pub use approval::{APPROVALS_META, Approval, SignedApproval};
 pub use authorize::{Call, Request, ToolGuard};
 pub use ledger::{Controls, Decision, Effect, Label, Ledger, Outcome};
 pub use manifest::{Definition, Destination, Lock, LockError, Manifest};

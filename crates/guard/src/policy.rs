@@ -101,7 +101,8 @@ impl Policy {
             return Err(refused(error));
         }
         let named = |name: &str| name.parse().map_err(refused);
-        let policy = Self { version, rules, types: [named("User")?, named("Action")?, named("Tool")?] };
+        let policy =
+            Self { version, rules, types: [named("User")?, named("Action")?, named("Tool")?] };
         policy.run_tests(&file.tests)?;
         Ok(policy)
     }
@@ -141,7 +142,8 @@ impl Policy {
 
     fn allows(&self, ask: Ask, question: &Question) -> bool {
         self.request(ask, question).is_some_and(|request| {
-            let response = Authorizer::new().is_authorized(&request, &self.rules, &Entities::empty());
+            let response =
+                Authorizer::new().is_authorized(&request, &self.rules, &Entities::empty());
             // Cedar skips a policy that errors, which would turn a broken `forbid` into an allow.
             response.decision() == cedar_policy::Decision::Allow
                 && response.diagnostics().errors().next().is_none()

@@ -11,7 +11,7 @@ pub mod table;
 use std::borrow::Cow;
 
 /// Text that is UTF-8, or UTF-16 with a byte-order mark. Any other encoding would be a guess.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed { Err("is not UTF-8 text; save it as UTF-8") } else { Ok(text) }
 }

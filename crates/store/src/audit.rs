@@ -1,14 +1,14 @@
 //! Reading the audit.
 
 use caseops_audit::{Damage, Head, Inspection, Record};
-use caseops_authority::Tenant;
+use caseops_authority::{KeyRing, Tenant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 use uuid::Uuid;
 
 use crate::{
-    Result, Store,
+    Database, Result, Store,
     sql::{Row, Statement, cells, sql},
 };
 
@@ -49,19 +49,26 @@ fn record(row: &Row) -> Result<Record> {
 }
 
 pub(crate) async fn last_record(chain: &str, on: &mut AnyConnection) -> Result<Option<Record>> {
-    let last = sql!("SELECT * FROM audit_events WHERE chain_id = $1 ORDER BY seq DESC LIMIT 1", chain);
+    let last =
+        sql!("SELECT * FROM audit_events WHERE chain_id = $1 ORDER BY seq DESC LIMIT 1", chain);
     last.first(on).await?.as_ref().map(record).transpose()
 }
 
 impl Store {
     /// Oldest first. With no tenant, the records that belong to none.
-    pub async fn audit_records(&self, of: Option<&Tenant>, filter: AuditFilter) -> Result<Vec<Record>> {
+    pub async fn audit_records(
+        &self,
+        of: Option<&Tenant>,
+        filter: AuditFilter,
+    ) -> Result<Vec<Record>> {
         let (at, chain, seq) = filter.after.unwrap_or((i64::MIN, String::new(), 0));
         let (action, limit) = (filter.action.unwrap_or_default(), filter.limit);
         let mut values = cells![of.map_or("", Tenant::as_str), at, chain, seq, action, limit];
         // Spelt out in full, so that each variant is planned for its own index.
         let narrow = match (filter.run, filter.security_only) {
-            (Some(_), true) => "tenant_id || '' = $1 AND run_id = $7 AND run_id <> '' AND security_event <> ''",
+            (Some(_), true) => {
+                "tenant_id || '' = $1 AND run_id = $7 AND run_id <> '' AND security_event <> ''"
+            }
             (Some(_), false) => "tenant_id || '' = $1 AND run_id = $7 AND run_id <> ''",
             (None, true) => "tenant_id = $1 AND security_event <> ''",
             (None, false) => "tenant_id = $1",
@@ -72,17 +79,31 @@ impl Store {
              AND (at, chain_id, seq) > ($2, $3, $4) AND ($5 = '' OR action = $5)
              ORDER BY at, chain_id, seq LIMIT $6"
         );
-        Statement::new(AssertSqlSafe(text), values).all(self.pool()).await?.iter().map(record).collect()
+        Statement::new(AssertSqlSafe(text), values)
+            .all(self.pool())
+            .await?
+            .iter()
+            .map(record)
+            .collect()
     }
 
-    /// Checks every record against the pinned keys and against a checkpoint, which may be empty.
     pub async fn verify_audit(&self, checkpoint: Vec<Head>) -> Result<Verification> {
+        self.0.database.verify_audit(&self.0.ring.get(), checkpoint).await
+    }
+}
+
+impl Database {
+    /// Checks every record against the pinned keys and against a checkpoint, which may be empty.
+    pub async fn verify_audit(
+        &self,
+        ring: &KeyRing,
+        checkpoint: Vec<Head>,
+    ) -> Result<Verification> {
         let mut known = Vec::new();
-        for row in sql!("SELECT chain_id, length FROM audit_chains").all(self.pool()).await? {
+        for row in sql!("SELECT chain_id, length FROM audit_chains").all(&self.pool).await? {
             known.push(Head { chain_id: row.text(0)?, seq: row.int(1)?, hash: String::new() });
         }
-        let ring = self.0.ring.get();
-        let mut inspection = Inspection::new(&ring, known.into_iter().chain(checkpoint));
+        let mut inspection = Inspection::new(ring, known.into_iter().chain(checkpoint));
         let (mut records, mut chain, mut seq) = (0, String::new(), i64::MIN);
         let found = 'pages: loop {
             let page = sql!(
@@ -91,14 +112,20 @@ impl Store {
                 &chain,
                 seq
             );
-            let page = page.all(self.pool()).await?;
+            let page = page.all(&self.pool).await?;
             if page.is_empty() {
                 break inspection.finish();
             }
             for row in &page {
                 (chain, seq) = (row.text(0)?, row.int(1)?);
-                let unreadable = || Damage { chain_id: chain.clone(), seq, fault: caseops_audit::Fault::Altered };
-                if let Err(damage) = record(row).map_err(|_| unreadable()).and_then(|r| inspection.read(&r)) {
+                let unreadable = || Damage {
+                    chain_id: chain.clone(),
+                    seq,
+                    fault: caseops_audit::Fault::Altered,
+                };
+                if let Err(damage) =
+                    record(row).map_err(|_| unreadable()).and_then(|r| inspection.read(&r))
+                {
                     break 'pages Err(damage);
                 }
                 records += 1;

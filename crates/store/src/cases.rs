@@ -69,6 +69,12 @@ impl Store {
         caches.dossiers.get_or_insert_async(&key, load).await.map(Some)
     }
 
+    pub async fn has_case(&self, tenant: &Tenant, id: &CaseId) -> Result<bool> {
+        let count =
+            sql!("SELECT COUNT(*) FROM cases WHERE tenant_id = $1 AND case_id = $2", tenant, id);
+        Ok(count.number(self.pool()).await? > 0)
+    }
+
     pub async fn cases(&self, tenant: &Tenant, after: &str, limit: u32) -> Result<Vec<CaseLine>> {
         let page = sql!(
             "SELECT case_id, version, rulebook_id FROM cases WHERE tenant_id = $1 AND case_id > $2
@@ -78,7 +84,11 @@ impl Store {
             limit
         );
         let line = |row: crate::sql::Row| {
-            Ok(CaseLine { case_id: row.parse(0)?, version: row.count(1)?, rulebook_id: row.parse(2)? })
+            Ok(CaseLine {
+                case_id: row.parse(0)?,
+                version: row.count(1)?,
+                rulebook_id: row.parse(2)?,
+            })
         };
         page.all(self.pool()).await?.into_iter().map(line).collect()
     }

@@ -44,7 +44,9 @@ impl Database {
         let mut url = Url::parse(url).map_err(|_| wrong())?;
         let (dialect, (option, value), connections) = match url.scheme() {
             "sqlite" => (Dialect::Sqlite, ("mode", "rwc"), 4),
-            "postgres" | "postgresql" => (Dialect::Postgres, ("statement-cache-capacity", "400"), 8),
+            "postgres" | "postgresql" => {
+                (Dialect::Postgres, ("statement-cache-capacity", "400"), 8)
+            }
             _ => return Err(wrong()),
         };
         url.query_pairs_mut().append_pair(option, value);
@@ -103,8 +105,12 @@ impl Database {
             return Ok(());
         }
         Err(Error::Conflict(String::from(match mode {
-            Mode::Demo => "this database holds real data, which the demo's well-known keys must never open",
-            Mode::Real => "this database holds the demo, whose keys are well known, so real data must stay out of it; to use the demo, run `caseops serve --demo` and pass --url and --api-key",
+            Mode::Demo => {
+                "this database holds real data, which the demo's well-known keys must never open"
+            }
+            Mode::Real => {
+                "this database holds the demo, whose keys are well known, so real data must stay out of it; to use the demo, run `caseops serve --demo` and pass --url and --api-key"
+            }
         })))
     }
 
@@ -120,7 +126,8 @@ impl Database {
 
     /// Gives PostgreSQL's two service logins their passwords and their rights.
     pub async fn grant_logins(&self, api_password: &str, tools_password: &str) -> Result<()> {
-        for (login, password) in [("caseops_api", api_password), ("caseops_tools", tools_password)] {
+        for (login, password) in [("caseops_api", api_password), ("caseops_tools", tools_password)]
+        {
             // A utility statement takes no parameters, so the server quotes the values.
             let statement = sql!(
                 "SELECT format('%s ROLE %I LOGIN PASSWORD %L', CASE WHEN EXISTS
@@ -187,7 +194,11 @@ async fn dialect_setup(dialect: Dialect, connection: &mut AnyConnection) -> sqlx
 /// A span for one operation on the database, named as OpenTelemetry's conventions ask.
 macro_rules! db_span {
     ($store:expr, $summary:literal) => {
-        tracing::info_span!($summary, otel.kind = "client", db.system.name = $store.0.database.system())
+        tracing::info_span!(
+            $summary,
+            otel.kind = "client",
+            db.system.name = $store.0.database.system()
+        )
     };
 }
 pub(crate) use db_span;

@@ -50,7 +50,11 @@ pub struct PolicyVersion {
 }
 
 fn policy_name(number: u32) -> String {
-    if number == 0 { Policy::DEFAULT_VERSION.into() } else { format!("caseops.tool-policy.{number}") }
+    if number == 0 {
+        Policy::DEFAULT_VERSION.into()
+    } else {
+        format!("caseops.tool-policy.{number}")
+    }
 }
 
 impl Store {
@@ -99,7 +103,12 @@ impl Store {
     }
 
     /// Whether the switch was on.
-    pub async fn switch_off(&self, of: Option<&Tenant>, target: Target, name: &str) -> Result<bool> {
+    pub async fn switch_off(
+        &self,
+        of: Option<&Tenant>,
+        target: Target,
+        name: &str,
+    ) -> Result<bool> {
         let off = sql!(
             "DELETE FROM switches WHERE tenant_id = $1 AND target = $2 AND name = $3",
             of.map_or("", Tenant::as_str),
@@ -112,7 +121,8 @@ impl Store {
     }
 
     pub async fn policy_number(&self) -> Result<u32> {
-        let last = sql!("SELECT COALESCE(MAX(number), 0) FROM policies").number(self.pool()).await?;
+        let last =
+            sql!("SELECT COALESCE(MAX(number), 0) FROM policies").number(self.pool()).await?;
         last.try_into().map_err(damaged)
     }
 

@@ -144,9 +144,16 @@ impl Store {
             };
             write_info(tenant, case, &info, on).await?;
             let (id, body) = (&info.document_id, json(&new.text)?);
-            sql!("INSERT INTO document_contents VALUES ($1, $2, $3, $4, $5)", tenant, owner(case), id, body, new.original)
-                .run(&mut *on)
-                .await?;
+            sql!(
+                "INSERT INTO document_contents VALUES ($1, $2, $3, $4, $5)",
+                tenant,
+                owner(case),
+                id,
+                body,
+                new.original
+            )
+            .run(&mut *on)
+            .await?;
             self.index(tenant, case, id, &new.text.text, on).await?;
             stored.push(info);
         }
@@ -268,7 +275,8 @@ async fn issue(
             for old in older.bodies::<DocumentInfo>(&mut *on).await? {
                 // An attachment's name is a sender's word, and retires nothing.
                 if new.label_confirmed && old.superseded_at.is_none() && old.label == new.label {
-                    write_info(tenant, None, &DocumentInfo { superseded_at: Some(at), ..old }, on).await?;
+                    write_info(tenant, None, &DocumentInfo { superseded_at: Some(at), ..old }, on)
+                        .await?;
                 }
             }
             let next = sql!(

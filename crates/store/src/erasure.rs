@@ -66,10 +66,14 @@ impl Store {
         )
         .run(&mut *on)
         .await?;
-        let mut removed = BTreeMap::from([("search_index".into(), self.unindex(tenant, id, on).await?)]);
+        let mut removed =
+            BTreeMap::from([("search_index".into(), self.unindex(tenant, id, on).await?)]);
         for (table, rows) in COPIES {
             let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE {rows}"));
-            removed.insert(table.into(), Statement::new(delete, cells![tenant, id]).run(&mut *on).await?);
+            removed.insert(
+                table.into(),
+                Statement::new(delete, cells![tenant, id]).run(&mut *on).await?,
+            );
         }
         removed.insert("previews".into(), empty_previews(tenant, id, on).await?);
         self.strip_case(tenant, id, on).await?;
@@ -82,8 +86,10 @@ impl Store {
     async fn strip_case(&self, tenant: &Tenant, id: &CaseId, on: &mut AnyConnection) -> Result<()> {
         let Some(dossier) = self.dossier(tenant, id).await? else { return Ok(()) };
         let mut case: Case = dossier.case.clone();
-        let unknown = dossier.checklist.unclassified.iter().filter(|(_, meaning)| meaning.is_none());
-        let unknown: std::collections::HashSet<_> = unknown.map(|(document, _)| &document.id).collect();
+        let unknown =
+            dossier.checklist.unclassified.iter().filter(|(_, meaning)| meaning.is_none());
+        let unknown: std::collections::HashSet<_> =
+            unknown.map(|(document, _)| &document.id).collect();
         let judged = dossier.rulebook().is_ok();
         case.listed.retain(|document| judged && !unknown.contains(&document.id));
         for (name, value) in &mut case.facts.other {
@@ -114,7 +120,9 @@ impl Store {
             }
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         }
-        Err(Error::Conflict("a reader keeps the database's log in use; erase the case again".into()))
+        Err(Error::Conflict(
+            "a reader keeps the database's log in use; erase the case again".into(),
+        ))
     }
 
     /// After a restore, the cases that these tombstones name and that the database holds unerased.
@@ -127,7 +135,8 @@ impl Store {
                 continue;
             }
             let all = sql!("SELECT case_id FROM cases WHERE tenant_id = $1", tenant);
-            let mut ids = all.all(&mut *connection).await?.into_iter().filter_map(|row| row.parse(0).ok());
+            let mut ids =
+                all.all(&mut *connection).await?.into_iter().filter_map(|row| row.parse(0).ok());
             match ids.find(|id| self.tombstone(tenant, id).case_hash == tombstone.case_hash) {
                 Some(id) => found.push((tenant.clone(), id)),
                 None => bury(tombstone, &mut connection).await?,
@@ -140,7 +149,12 @@ impl Store {
         self.refuse_erased(tenant, id, &mut *self.pool().acquire().await?).await
     }
 
-    pub(crate) async fn refuse_erased(&self, tenant: &Tenant, id: &CaseId, on: &mut AnyConnection) -> Result<()> {
+    pub(crate) async fn refuse_erased(
+        &self,
+        tenant: &Tenant,
+        id: &CaseId,
+        on: &mut AnyConnection,
+    ) -> Result<()> {
         match is_buried(&self.tombstone(tenant, id), on).await? {
             true => Err(Error::Conflict(format!("case {id} was erased, and takes no new text"))),
             false => Ok(()),
@@ -150,13 +164,24 @@ impl Store {
 
 async fn is_buried(tombstone: &Tombstone, on: &mut AnyConnection) -> Result<bool> {
     let Tombstone { tenant, case_hash, .. } = tombstone;
-    let count = sql!("SELECT COUNT(*) FROM tombstones WHERE tenant_id = $1 AND case_hash = $2", tenant, case_hash);
+    let count = sql!(
+        "SELECT COUNT(*) FROM tombstones WHERE tenant_id = $1 AND case_hash = $2",
+        tenant,
+        case_hash
+    );
     Ok(count.number(on).await? > 0)
 }
 
-async fn bury(Tombstone { tenant, case_hash, erased_at }: &Tombstone, on: &mut AnyConnection) -> Result<()> {
-    let insert =
-        sql!("INSERT INTO tombstones VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", tenant, case_hash, *erased_at);
+async fn bury(
+    Tombstone { tenant, case_hash, erased_at }: &Tombstone,
+    on: &mut AnyConnection,
+) -> Result<()> {
+    let insert = sql!(
+        "INSERT INTO tombstones VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        tenant,
+        case_hash,
+        *erased_at
+    );
     insert.run(on).await.map(drop)
 }
 
@@ -166,7 +191,8 @@ async fn empty_previews(tenant: &Tenant, case: &CaseId, on: &mut AnyConnection) 
     let mut emptied = 0;
     for mut proposal in all.bodies::<Proposal>(&mut *on).await? {
         let preview = &mut proposal.preview;
-        (proposal.arguments, preview.recipient, preview.subject, preview.body) = (None, None, None, None);
+        (proposal.arguments, preview.recipient, preview.subject, preview.body) =
+            (None, None, None, None);
         let update = sql!(
             "UPDATE actions SET body = $3, outcome = 'null',
                 status = CASE WHEN status = 'pending_approval' THEN 'stale' ELSE status END

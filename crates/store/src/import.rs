@@ -46,16 +46,22 @@ impl Store {
         let (mut imported, now) = (Imported::default(), Utc::now());
         let mut transaction = self.0.database.lock(tenant).await?;
         let erased = sql!("SELECT case_hash FROM tombstones WHERE tenant_id = $1", tenant);
-        let erased: HashSet<_> =
-            erased.all(&mut *transaction).await?.iter().map(|row| row.text(0)).collect::<Result<_>>()?;
+        let erased: HashSet<_> = erased
+            .all(&mut *transaction)
+            .await?
+            .iter()
+            .map(|row| row.text(0))
+            .collect::<Result<_>>()?;
         for chunk in records.chunks(ROWS_AT_ONCE) {
             let on = &mut *transaction;
-            let stored = by_case("version, body, documents_issued FROM cases", tenant, chunk, on).await?;
+            let stored =
+                by_case("version, body, documents_issued FROM cases", tenant, chunk, on).await?;
             let sealed = by_case("sealed FROM vault", tenant, chunk, on).await?;
             let (mut cases, mut history, mut vault) = (Vec::new(), Vec::new(), Vec::new());
             for record in chunk {
                 let id = &record.id;
-                if !erased.is_empty() && erased.contains(&self.0.pseudonyms.of(tenant, id.as_str())) {
+                if !erased.is_empty() && erased.contains(&self.0.pseudonyms.of(tenant, id.as_str()))
+                {
                     imported.erased += 1;
                     continue;
                 }

@@ -16,8 +16,22 @@ use crate::{
     sql::{Row, json, sql},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
@@ -52,8 +66,18 @@ const REVOCATION_LIFE: TimeDelta = TimeDelta::days(8);
 
 impl ApiKey {
     pub fn new(secret: &str, tenant: Tenant, user: User, roles: BTreeSet<Role>) -> Self {
-        let key_id = format!("api-key:{}", Digest::of(secret).short(6));
-        Self { key_id, tenant, user, roles, created_at: Utc::now(), revoked_at: None }
+        Self {
+            key_id: Self::id_of(secret),
+            tenant,
+            user,
+            roles,
+            created_at: Utc::now(),
+            revoked_at: None,
+        }
+    }
+
+    pub fn id_of(secret: &str) -> String {
+        format!("api-key:{}", Digest::of(secret).short(6))
     }
 
     /// A new key's text.
@@ -89,8 +113,11 @@ impl Store {
     }
 
     pub async fn key(&self, tenant: &Tenant, id: &str) -> Result<Option<ApiKey>> {
-        let find =
-            sql!("SELECT body, revoked_at FROM api_keys WHERE tenant_id = $1 AND key_id = $2", tenant, id);
+        let find = sql!(
+            "SELECT body, revoked_at FROM api_keys WHERE tenant_id = $1 AND key_id = $2",
+            tenant,
+            id
+        );
         find.first(self.pool()).await?.as_ref().map(ApiKey::read).transpose()
     }
 

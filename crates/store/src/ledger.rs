@@ -37,7 +37,9 @@ impl Store {
             run
         );
         let mut by_task: HashMap<Uuid, Served> = HashMap::new();
-        for row in rows.all(self.pool()).instrument(db_span!(self, "SELECT served_evidence")).await? {
+        for row in
+            rows.all(self.pool()).instrument(db_span!(self, "SELECT served_evidence")).await?
+        {
             let Served { label, refs } = row.json(1)?;
             let all = by_task.entry(row.parse(0)?).or_insert(Served { label, refs: Vec::new() });
             all.label = all.label.raise(label);
@@ -116,7 +118,11 @@ impl caseops_guard::Ledger for Store {
         Ok(read.fold(Label::HANDED, |label, (_, served)| label.raise(served.label)))
     }
 
-    async fn commit(&self, decision: &Decision<'_>, charge: Vec<Allowance>) -> Result<Option<Reason>> {
+    async fn commit(
+        &self,
+        decision: &Decision<'_>,
+        charge: Vec<Allowance>,
+    ) -> Result<Option<Reason>> {
         let Decision { authority, manifest, reasons, effect, .. } = *decision;
         let (grant, keyed) = (authority.grant(), &self.0.pseudonyms);
         let drifted = reasons.contains(&Reason::ToolDefinitionDrift);
@@ -164,7 +170,8 @@ impl caseops_guard::Ledger for Store {
         let mut write = Write { audit: vec![entry], ..Write::default() };
         if let Some(refs) = outcome.served {
             let label = Label { class: manifest.class, untrusted: manifest.untrusted };
-            let (task, body) = (authority.task().unwrap_or_default(), json(&Served { label, refs })?);
+            let (task, body) =
+                (authority.task().unwrap_or_default(), json(&Served { label, refs })?);
             write.served.push(cells![authority.run(), task, permit.tenant(), body]);
         }
         Store::commit(self, write).await.map(drop)

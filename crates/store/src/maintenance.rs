@@ -54,8 +54,12 @@ impl Database {
     /// `workers` is left out, since it changes each second and means nothing after a restore.
     pub async fn signatures(&self) -> Result<BTreeMap<String, (u64, u128)>> {
         let tables = match self.is_postgres() {
-            true => "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",
-            false => "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual')",
+            true => {
+                "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()"
+            }
+            false => {
+                "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual')"
+            }
         };
         let mut signatures = BTreeMap::new();
         for row in sql!(tables).all(&self.pool).await? {

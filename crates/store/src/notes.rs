@@ -31,15 +31,26 @@ impl Store {
     pub async fn add_note(&self, tenant: &Tenant, case: &CaseId, note: &Note) -> Result<()> {
         let mut transaction = self.0.database.lock(tenant).await?;
         self.refuse_erased(tenant, case, &mut transaction).await?;
-        sql!("INSERT INTO notes VALUES ($1, $2, $3, $4, $5)", note.note_id, tenant, case, json(note)?, note.expires_at)
-            .run(&mut *transaction)
-            .await?;
+        sql!(
+            "INSERT INTO notes VALUES ($1, $2, $3, $4, $5)",
+            note.note_id,
+            tenant,
+            case,
+            json(note)?,
+            note.expires_at
+        )
+        .run(&mut *transaction)
+        .await?;
         Ok(transaction.commit().await?)
     }
 
     pub async fn retract_note(&self, tenant: &Tenant, case: &CaseId, id: Uuid) -> Result<()> {
-        let delete =
-            sql!("DELETE FROM notes WHERE tenant_id = $1 AND case_id = $2 AND note_id = $3", tenant, case, id);
+        let delete = sql!(
+            "DELETE FROM notes WHERE tenant_id = $1 AND case_id = $2 AND note_id = $3",
+            tenant,
+            case,
+            id
+        );
         delete.run(self.pool()).await.map(drop)
     }
 
@@ -54,7 +65,13 @@ impl Store {
     }
 
     /// Oldest first, without those whose time to live has passed.
-    pub async fn notes(&self, tenant: &Tenant, case: &CaseId, after: &str, limit: u32) -> Result<Vec<Note>> {
+    pub async fn notes(
+        &self,
+        tenant: &Tenant,
+        case: &CaseId,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<Note>> {
         let page = sql!(
             "SELECT body FROM notes WHERE tenant_id = $1 AND case_id = $2 AND note_id > $3
              AND expires_at > $4 ORDER BY note_id LIMIT $5",

@@ -11,7 +11,11 @@ impl Store {
     pub async fn add_rulebook(&self, tenant: &Tenant, rulebook: &Rulebook) -> Result<bool> {
         let (id, version, body) = (&rulebook.id, rulebook.version.as_str(), json(rulebook)?);
         let mut transaction = self.0.database.lock(tenant).await?;
-        let stored = sql!("SELECT body FROM rulebooks WHERE tenant_id = $1 AND rulebook_id = $2", tenant, id);
+        let stored = sql!(
+            "SELECT body FROM rulebooks WHERE tenant_id = $1 AND rulebook_id = $2",
+            tenant,
+            id
+        );
         let stored: Vec<Rulebook> = stored.bodies(&mut *transaction).await?;
         match stored.iter().find(|old| old.version == rulebook.version) {
             Some(old) if old == rulebook => return Ok(false),
@@ -23,15 +27,27 @@ impl Store {
             None => {}
         }
         let (position, digest) = (stored.len() as i64, Digest::of(&body));
-        sql!("INSERT INTO rulebooks VALUES ($1, $2, $3, $4, $5, $6)", tenant, id, version, position, body, digest)
-            .run(&mut *transaction)
-            .await?;
+        sql!(
+            "INSERT INTO rulebooks VALUES ($1, $2, $3, $4, $5, $6)",
+            tenant,
+            id,
+            version,
+            position,
+            body,
+            digest
+        )
+        .run(&mut *transaction)
+        .await?;
         transaction.commit().await?;
         Ok(true)
     }
 
     /// The versions of one rulebook, or of all, oldest import first.
-    pub async fn rulebooks(&self, tenant: &Tenant, id: Option<&RulebookId>) -> Result<Vec<Rulebook>> {
+    pub async fn rulebooks(
+        &self,
+        tenant: &Tenant,
+        id: Option<&RulebookId>,
+    ) -> Result<Vec<Rulebook>> {
         let rows = sql!(
             "SELECT body, digest FROM rulebooks WHERE tenant_id = $1 AND ($2 = '' OR rulebook_id = $2)
              ORDER BY rulebook_id, position",

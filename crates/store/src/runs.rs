@@ -71,7 +71,13 @@ const RUNNING: &str = "running";
 impl Lease {
     /// The hold that a request would have if it were the first with its key.
     pub fn first(key: RunKey, until: DateTime<Utc>) -> Self {
-        Self { key, run_id: Uuid::now_v7(), fence: 1, created_at: Utc::now().trunc_subsecs(6), until }
+        Self {
+            key,
+            run_id: Uuid::now_v7(),
+            fence: 1,
+            created_at: Utc::now().trunc_subsecs(6),
+            until,
+        }
     }
 
     pub fn is_resumed(&self) -> bool {
@@ -194,7 +200,10 @@ impl Store {
             id
         );
         let stored = |row: Row| {
-            Ok(StoredRun { line: line(&row)?, result: Some(row.text(5)?).filter(|r| !r.is_empty()) })
+            Ok(StoredRun {
+                line: line(&row)?,
+                result: Some(row.text(5)?).filter(|r| !r.is_empty()),
+            })
         };
         find.first(self.pool()).await?.map(stored).transpose()
     }

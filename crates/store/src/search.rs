@@ -95,11 +95,21 @@ impl Store {
             (text, " OR ")
         };
         let found = sql!(text, tenant, hashed.join(any), limit).all(self.pool());
-        found.instrument(db_span!(self, "SELECT passages")).await?.iter().map(Passage::read).collect()
+        found
+            .instrument(db_span!(self, "SELECT passages"))
+            .await?
+            .iter()
+            .map(Passage::read)
+            .collect()
     }
 
     /// The first passage of each of a case's held-back documents, so that a trace shows them.
-    pub async fn held_passages(&self, tenant: &Tenant, case: &CaseId, limit: u32) -> Result<Vec<Passage>> {
+    pub async fn held_passages(
+        &self,
+        tenant: &Tenant,
+        case: &CaseId,
+        limit: u32,
+    ) -> Result<Vec<Passage>> {
         let text = select_passages!(
             "FROM documents d CROSS JOIN passages p
              WHERE d.tenant_id = $1 AND d.case_id = $2 AND d.held_back = 1 AND p.tenant_id = d.tenant_id
@@ -124,7 +134,8 @@ impl Store {
                 let mut terms = self.term(tenant, case, EVERY);
                 for term in text::terms(content) {
                     terms.push(' ');
-                    terms += hashes.entry(term).or_insert_with_key(|term| self.term(tenant, case, term));
+                    terms +=
+                        hashes.entry(term).or_insert_with_key(|term| self.term(tenant, case, term));
                 }
                 let (id, hash) = (Uuid::now_v7(), Digest::of(content));
                 passages.push(cells![id, tenant, owner(case), document, ordinal, *content, hash]);
@@ -136,7 +147,12 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) async fn unindex(&self, tenant: &Tenant, case: &CaseId, on: &mut AnyConnection) -> Result<u64> {
+    pub(crate) async fn unindex(
+        &self,
+        tenant: &Tenant,
+        case: &CaseId,
+        on: &mut AnyConnection,
+    ) -> Result<u64> {
         let text = match self.0.database.is_postgres() {
             true => "DELETE FROM passage_index WHERE vector @@ CAST($1 AS tsquery)",
             false => "DELETE FROM passage_index WHERE terms MATCH $1",

@@ -144,7 +144,8 @@ impl Insert {
         while let Some(width) = rows.peek().map(Vec::len) {
             let cells: Vec<_> = rows.by_ref().take(ROWS_AT_ONCE).flatten().collect();
             let groups = (1..=cells.len()).step_by(width).map(|first| placeholders(first, width));
-            let text = format!("{} VALUES {} {}", self.0, groups.collect::<Vec<_>>().join(","), self.1);
+            let text =
+                format!("{} VALUES {} {}", self.0, groups.collect::<Vec<_>>().join(","), self.1);
             returned.extend(Statement::new(AssertSqlSafe(text), cells).all(&mut *on).await?);
         }
         Ok(returned)

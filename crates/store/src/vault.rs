@@ -25,7 +25,8 @@ impl Vault {
 
     pub fn seal(&self, tenant: &Tenant, case: &CaseId, claimant: &Claimant) -> Result<Vec<u8>> {
         let mut sealed = json(claimant)?.into_bytes();
-        let nonce = self.0.seal_in_place_append_tag(place(tenant, case), &mut sealed).map_err(damaged)?;
+        let nonce =
+            self.0.seal_in_place_append_tag(place(tenant, case), &mut sealed).map_err(damaged)?;
         Ok([nonce.as_ref().as_slice(), &sealed].concat())
     }
 
@@ -45,7 +46,11 @@ impl Store {
 
     /// Reverses a token. The caller has authorised and audited that.
     pub async fn reveal(&self, tenant: &Tenant, token: &str) -> Result<Option<Claimant>> {
-        let find = sql!("SELECT case_id, sealed FROM vault WHERE tenant_id = $1 AND token = $2", tenant, token);
+        let find = sql!(
+            "SELECT case_id, sealed FROM vault WHERE tenant_id = $1 AND token = $2",
+            tenant,
+            token
+        );
         let found = find.first(self.pool()).await?;
         found.map(|row| self.0.vault.open(tenant, &row.parse(0)?, row.bytes(1)?)).transpose()
     }

@@ -16,8 +16,12 @@ use crate::{Hosts, metrics};
 
 /// A client for hops between roles. It follows no redirect and uses no proxy, so that a bearer
 /// token goes only where it was addressed.
-pub fn client() -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder()
+///
+/// Without `tls` it trusts no certificate, and so need not load the system's at every start.
+pub fn client(tls: bool) -> reqwest::Result<reqwest::Client> {
+    let builder = reqwest::Client::builder();
+    let builder = if tls { builder } else { builder.tls_certs_only([]) };
+    builder
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()
         .connect_timeout(Duration::from_secs(2))

@@ -62,7 +62,11 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         ),
         guard_decisions: new(r, "guard_decisions", "ToolGuard's decisions"),
         security_events: new(r, "security_events", "Audit records that call for attention"),
-        dependency_ready: new(r, "dependency_ready", "Whether a dependency answered its last check"),
+        dependency_ready: new(
+            r,
+            "dependency_ready",
+            "Whether a dependency answered its last check",
+        ),
         registry,
     }
 });

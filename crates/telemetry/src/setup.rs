@@ -11,9 +11,7 @@ use opentelemetry_sdk::{
     trace::{SdkTracerProvider, SpanData, SpanExporter},
 };
 use tracing::{Level, Metadata};
-use tracing_subscriber::{
-    Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt,
-};
+use tracing_subscriber::{Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 
 /// How a process reports on itself.
 #[derive(Clone, Debug)]
@@ -64,7 +62,8 @@ impl Telemetry {
             true => logs.json().flatten_event(true).boxed(),
             false => logs.with_ansi(false).boxed(),
         };
-        let wanted = move |meta: &Metadata| is_ours(meta) && meta.is_event() && *meta.level() <= level;
+        let wanted =
+            move |meta: &Metadata| is_ours(meta) && meta.is_event() && *meta.level() <= level;
         tracing_subscriber::registry()
             .with(spans)
             .with(logs.with_filter(filter_fn(wanted)))

@@ -11,6 +11,6 @@ mod server;
 mod tool;
 
 pub use broker::{Broker, Loan, LoanError};
-pub use mcp::{APPROVALS_META, router};
+pub use mcp::router;
 pub use server::ToolServer;
 pub use tool::{About, Tool, ToolFailure, Toolbox};

@@ -11,7 +11,7 @@ use axum::{
     routing::get,
 };
 use caseops_authority::{Authority, Refusal, Risk};
-use caseops_guard::{Call, Definition, Ledger, SignedApproval};
+use caseops_guard::{APPROVALS_META, Call, Definition, Ledger, SignedApproval};
 use caseops_telemetry::{Hosts, VERSION, http, trace};
 use chrono::Utc;
 use rmcp::{
@@ -31,8 +31,6 @@ use tracing::{Instrument, field::Empty};
 
 use crate::ToolServer;
 
-/// The `_meta` key under which a call carries its signed approvals.
-pub const APPROVALS_META: &str = "dev.caseops/approvals";
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 const MAX_BODY_BYTES: usize = 256 * 1024;
 
@@ -83,7 +81,11 @@ impl<L> Clone for Handler<L> {
     }
 }
 
-async fn authenticate<L: Ledger>(State(handler): State<Handler<L>>, mut request: Request, next: Next) -> Response {
+async fn authenticate<L: Ledger>(
+    State(handler): State<Handler<L>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let token = http::bearer(request.headers()).unwrap_or_default();
     let refusal = match handler.server.verifier.verify(token, Utc::now()) {
         Ok(authority) => {
@@ -114,7 +116,9 @@ impl<L: Ledger + Send + 'static> ServerHandler for Handler<L> {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let (authority, _) = caller(&context)?;
-        Ok(ListToolsResult::with_all_items(self.server.guard.visible(&authority).map(listed).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.server.guard.visible(&authority).map(listed).collect(),
+        ))
     }
 
     /// The guard judges the body of the request. Old revisions' headers need not agree with it.
@@ -146,20 +150,29 @@ impl<L: Ledger + Send + 'static> ServerHandler for Handler<L> {
         let server = self.server.clone();
         let work = async move {
             let arguments = Value::Object(request.arguments.unwrap_or_default());
-            server.call(&authority, Call { name: &request.name, arguments: &arguments, approvals: &approvals }).await
+            server
+                .call(
+                    &authority,
+                    Call { name: &request.name, arguments: &arguments, approvals: &approvals },
+                )
+                .await
         };
         // Spawned, so that a client that hangs up cannot stop a call between decision and record.
         Ok(match tokio::spawn(work.instrument(span)).await {
             Ok(Ok(result)) => CallToolResult::structured(result),
             Ok(Err(failure)) => CallToolResult::structured_error(json!(failure)),
-            Err(panic) => CallToolResult::structured_error(json!(crate::ToolFailure::unexpected(panic))),
+            Err(panic) => {
+                CallToolResult::structured_error(json!(crate::ToolFailure::unexpected(panic)))
+            }
         }
         .into())
     }
 }
 
 /// The verified authority of a request, and the `traceparent` in its HTTP headers.
-fn caller(context: &RequestContext<RoleServer>) -> Result<(Arc<Authority>, Option<&str>), ErrorData> {
+fn caller(
+    context: &RequestContext<RoleServer>,
+) -> Result<(Arc<Authority>, Option<&str>), ErrorData> {
     let found = context.extensions.get::<Parts>().and_then(|parts| {
         let authority = parts.extensions.get::<Arc<Authority>>()?;
         Some((authority.clone(), http::header(&parts.headers, trace::TRACEPARENT)))

@@ -20,7 +20,11 @@ pub struct ToolServer<L> {
 
 impl<L: Ledger> ToolServer<L> {
     /// One call, from its decision to the record of its outcome.
-    pub(crate) async fn call(&self, authority: &Authority, call: Call<'_>) -> Result<Value, ToolFailure> {
+    pub(crate) async fn call(
+        &self,
+        authority: &Authority,
+        call: Call<'_>,
+    ) -> Result<Value, ToolFailure> {
         let request = Request { authority, call, now: Utc::now() };
         let decision = self.guard.authorize(request, &self.ledger).await;
         note_decision(&decision);
@@ -36,7 +40,8 @@ impl<L: Ledger> ToolServer<L> {
             Ok((_, evidence)) => ("ok".into(), Some(evidence.clone())),
             Err(failure) => (failure.reason_codes.join(","), None),
         };
-        let settled = self.ledger.settle(&permit, Outcome { code, served, release: released }).await;
+        let settled =
+            self.ledger.settle(&permit, Outcome { code, served, release: released }).await;
         settled.map_err(|_| Denial::from(Reason::GuardUnavailable))?;
         ran.map(|(result, _)| result)
     }
@@ -48,9 +53,13 @@ impl<L: Ledger> ToolServer<L> {
         let ran = tokio::time::timeout(limit, self.tools.run(permit, arguments)).await;
         let (mut result, evidence) = ran.map_err(|_| ToolFailure::code("TOOL_TIMEOUT"))??;
         if let Value::Object(fields) = &mut result {
-            fields.insert("task_id".into(), authority.task().unwrap_or(authority.run()).to_string().into());
+            fields.insert(
+                "task_id".into(),
+                authority.task().unwrap_or(authority.run()).to_string().into(),
+            );
         }
-        let fits = serde_json::to_vec(&result).is_ok_and(|json| json.len() <= manifest.max_result_bytes);
+        let fits =
+            serde_json::to_vec(&result).is_ok_and(|json| json.len() <= manifest.max_result_bytes);
         match self.guard.check_result(permit, &result) {
             Ok(()) if fits => Ok((result, evidence)),
             _ => Err(ToolFailure::code("MCP_OUTPUT_CONTRACT_ERROR")),
@@ -62,7 +71,10 @@ fn note_decision(decision: &Result<Permit, Denial>) {
     let span = Span::current();
     match decision {
         Ok(permit) => {
-            let (name, waits) = (permit.manifest().id.as_str(), matches!(permit.stage(), caseops_guard::Stage::Propose { .. }));
+            let (name, waits) = (
+                permit.manifest().id.as_str(),
+                matches!(permit.stage(), caseops_guard::Stage::Propose { .. }),
+            );
             span.record("gen_ai.tool.name", name);
             caseops_telemetry::trace::rename(&span, format!("tools/call {name}"));
             span.record("caseops.guard.effect", if waits { "defer" } else { "allow" });
@@ -70,7 +82,10 @@ fn note_decision(decision: &Result<Permit, Denial>) {
         }
         Err(denial) => {
             span.record("caseops.guard.effect", "deny");
-            span.record("caseops.guard.reasons", ToolFailure::from(denial.clone()).reason_codes.join(","));
+            span.record(
+                "caseops.guard.reasons",
+                ToolFailure::from(denial.clone()).reason_codes.join(","),
+            );
         }
     }
 }
@@ -91,9 +106,10 @@ async fn release_to_client(permit: &Permit, ran: Ran) -> (Ran, Option<Record>) {
     let output = ToolResult { value, class: manifest.class, untrusted: manifest.untrusted };
     let ran = match release(output, reader, &Known::default(), &pending).await {
         Ok(released) => Ok((released.value.clone(), evidence)),
-        Err(Withheld::Blocked(reasons)) => {
-            Err(ToolFailure { reason_codes: reasons.iter().map(ToString::to_string).collect(), detail: None })
-        }
+        Err(Withheld::Blocked(reasons)) => Err(ToolFailure {
+            reason_codes: reasons.iter().map(ToString::to_string).collect(),
+            detail: None,
+        }),
     };
     (ran, pending.0.into_inner().ok().flatten())
 }

@@ -96,7 +96,10 @@ impl Toolbox {
                 let arguments = serde_json::from_value(arguments)
                     .map_err(|_| ToolFailure::code("INVALID_ARGUMENTS"))?;
                 let output = tool.run(permit, arguments).await?;
-                Ok((serde_json::to_value(&output).map_err(ToolFailure::unexpected)?, T::evidence(&output)))
+                Ok((
+                    serde_json::to_value(&output).map_err(ToolFailure::unexpected)?,
+                    T::evidence(&output),
+                ))
             })
         });
         self.bodies.insert(name, body);

@@ -1,5 +1,8 @@
 use caseops_authority::Risk;
-use caseops_claims::{CaseId, tools::{APPROVE_CLAIM, CLAIM_APPROVE}};
+use caseops_claims::{
+    CaseId,
+    tools::{APPROVE_CLAIM, CLAIM_APPROVE},
+};
 use caseops_store::{Change, Preview, Proposal};
 use caseops_tool_kit::{About, ToolFailure};
 use rust_decimal::Decimal;
@@ -23,12 +26,19 @@ impl Effect for ApproveClaim {
 
     fn about() -> About {
         let description = "Proposes to approve a claim, once, for at most the amount claimed.";
-        About { name: APPROVE_CLAIM, version: "1.0", description, scope: CLAIM_APPROVE, risk: Risk::R3 }
+        About {
+            name: APPROVE_CLAIM,
+            version: "1.0",
+            description,
+            scope: CLAIM_APPROVE,
+            risk: Risk::R3,
+        }
     }
 
     async fn preview(job: &Job<'_>, payment: &Payment) -> Result<Preview, ToolFailure> {
         let facts = &job.dossier.case.facts;
-        let amount: Decimal = payment.amount.parse().map_err(|_| refused("the amount is not a number"))?;
+        let amount: Decimal =
+            payment.amount.parse().map_err(|_| refused("the amount is not a number"))?;
         let claimed = facts.amount.ok_or_else(|| refused("the amount claimed is unknown"))?;
         if job.dossier.approved.is_some() {
             return Err(refused("the claim is already approved"));
@@ -38,7 +48,8 @@ impl Effect for ApproveClaim {
         }
         let currency = facts.currency.as_deref().unwrap_or_default();
         let to = Some(format!("{amount} {currency}"));
-        let action = format!("Approve case {} for {amount} of the {claimed} {currency} claimed", job.case());
+        let action =
+            format!("Approve case {} for {amount} of the {claimed} {currency} claimed", job.case());
         let change = Change { field: "approved_amount".into(), from: None, to };
         Ok(Preview { changes: vec![change], ..job.preview(action) })
     }

@@ -180,19 +180,24 @@ async fn execute<E: Effect>(
     proposal: &Proposal,
 ) -> Result<(), ToolFailure> {
     let (id, expected) = (proposal.action_id, (job.case(), proposal.expected_version));
-    let begun = job.office.store.begin_effect(job.tenant(), id, expected, E::approves(&proposal.preview));
+    let begun =
+        job.office.store.begin_effect(job.tenant(), id, expected, E::approves(&proposal.preview));
     if !begun.await.map_err(failure)? {
         return end(job, id, stale()).await;
     }
     let ending = E::perform(job, arguments, proposal).await.unwrap_or_else(|failure| {
         let ToolFailure { reason_codes, detail } = failure;
-        (ActionStatus::Failed, Settlement { reason_codes, ..Settlement::because(detail.unwrap_or_default()) })
+        (
+            ActionStatus::Failed,
+            Settlement { reason_codes, ..Settlement::because(detail.unwrap_or_default()) },
+        )
     });
     end(job, id, ending).await
 }
 
 async fn end(job: &Job<'_>, id: Uuid, (status, why): Ending) -> Result<(), ToolFailure> {
-    let settle = job.office.store.settle_action(job.tenant(), id, ActionStatus::Executing, status, &why);
+    let settle =
+        job.office.store.settle_action(job.tenant(), id, ActionStatus::Executing, status, &why);
     settle.await.map(drop).map_err(failure)
 }
 

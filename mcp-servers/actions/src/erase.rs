@@ -1,7 +1,13 @@
-use std::{fs, io, path::{Path, PathBuf}};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use caseops_authority::{Risk, Tenant};
-use caseops_claims::{CaseId, tools::{CASE_ERASE, ERASE_CASE, OfCase}};
+use caseops_claims::{
+    CaseId,
+    tools::{CASE_ERASE, ERASE_CASE, OfCase},
+};
 use caseops_store::{ActionStatus, Erasure, Preview, Proposal, Settlement, Store, Tombstone};
 use caseops_tool_kit::{About, ToolFailure};
 
@@ -14,10 +20,18 @@ use crate::{
 ///
 /// The tombstone is written outside the database first, so that an erasure which is interrupted,
 /// or undone by a restore, is carried out again at the next start.
-pub async fn erase(store: &Store, data_dir: &Path, tenant: &Tenant, case: &CaseId) -> io::Result<Erasure> {
+pub async fn erase(
+    store: &Store,
+    data_dir: &Path,
+    tenant: &Tenant,
+    case: &CaseId,
+) -> io::Result<Erasure> {
     let tombstone = store.tombstone(tenant, case);
     let hash = &tombstone.case_hash;
-    write_whole(&tombstones(data_dir).join(format!("{hash}.json")), &serde_json::to_vec(&tombstone)?)?;
+    write_whole(
+        &tombstones(data_dir).join(format!("{hash}.json")),
+        &serde_json::to_vec(&tombstone)?,
+    )?;
     let mut letters = 0;
     for file in files(&outbox(data_dir))? {
         if file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(hash)) {
@@ -74,6 +88,9 @@ impl Effect for EraseCase {
     async fn perform(job: &Job<'_>, _: OfCase, _: &Proposal) -> Result<Ending, ToolFailure> {
         let erased = erase(&job.office.store, &job.office.data_dir, job.tenant(), job.case()).await;
         let receipt = Some(erased.map_err(ToolFailure::unexpected)?);
-        Ok((ActionStatus::Executed, Settlement { receipt, ..Settlement::because("The case is erased.") }))
+        Ok((
+            ActionStatus::Executed,
+            Settlement { receipt, ..Settlement::because("The case is erased.") },
+        ))
     }
 }

@@ -25,8 +25,15 @@ impl Effect for RequestDocuments {
     type Arguments = OfCase;
 
     fn about() -> About {
-        let description = "Proposes a standard letter that asks the claimant for every missing document.";
-        About { name: REQUEST_DOCUMENTS, version: "1.0", description, scope: LETTER_REQUEST, risk: Risk::R2 }
+        let description =
+            "Proposes a standard letter that asks the claimant for every missing document.";
+        About {
+            name: REQUEST_DOCUMENTS,
+            version: "1.0",
+            description,
+            scope: LETTER_REQUEST,
+            risk: Risk::R2,
+        }
     }
 
     async fn preview(job: &Job<'_>, _: &OfCase) -> Result<Preview, ToolFailure> {
@@ -64,7 +71,13 @@ impl Effect for SendLetter {
 
     fn about() -> About {
         let description = "Proposes a letter in your own words to the case's claimant.";
-        About { name: SEND_LETTER, version: "1.0", description, scope: LETTER_WRITE, risk: Risk::R2 }
+        About {
+            name: SEND_LETTER,
+            version: "1.0",
+            description,
+            scope: LETTER_WRITE,
+            risk: Risk::R2,
+        }
     }
 
     /// The approver sees the text as it would leave, after OutputGuard.
@@ -78,7 +91,11 @@ impl Effect for SendLetter {
         Ok(Preview { proposers_words: true, ..addressed(job, recipient(job).await?.0, letter) })
     }
 
-    async fn perform(job: &Job<'_>, _: OwnLetter, proposal: &Proposal) -> Result<Ending, ToolFailure> {
+    async fn perform(
+        job: &Job<'_>,
+        _: OwnLetter,
+        proposal: &Proposal,
+    ) -> Result<Ending, ToolFailure> {
         mail::send(job, proposal).await
     }
 }

@@ -57,8 +57,10 @@ pub(crate) async fn send(job: &Job<'_>, proposal: &Proposal) -> Result<Ending, T
         Ok(server) => submit(&server, &message).await,
         Err(LoanError::NotConfigured) => {
             let hash = job.office.store.tombstone(job.tenant(), job.case()).case_hash;
-            let file = outbox(&job.office.data_dir).join(format!("{hash}-{}.eml", proposal.action_id));
-            let written = tokio::task::spawn_blocking(move || write_whole(&file, &message.formatted()));
+            let file =
+                outbox(&job.office.data_dir).join(format!("{hash}-{}.eml", proposal.action_id));
+            let written =
+                tokio::task::spawn_blocking(move || write_whole(&file, &message.formatted()));
             written.await.map_err(ToolFailure::unexpected)?.map_err(ToolFailure::unexpected)?;
             Ok(done("The letter is in the outbox folder."))
         }
@@ -68,7 +70,8 @@ pub(crate) async fn send(job: &Job<'_>, proposal: &Proposal) -> Result<Ending, T
 
 async fn released(job: &Job<'_>, proposal: &Proposal) -> Result<Released<Outgoing>, ToolFailure> {
     let preview = proposal.preview.clone();
-    let (Some(to), Some(subject), Some(body)) = (preview.recipient, preview.subject, preview.body) else {
+    let (Some(to), Some(subject), Some(body)) = (preview.recipient, preview.subject, preview.body)
+    else {
         return Err(refused("the preview is not a letter"));
     };
     let ledger = job.office.store.releases(Entry {
@@ -82,7 +85,11 @@ async fn released(job: &Job<'_>, proposal: &Proposal) -> Result<Released<Outgoin
 }
 
 /// The action's id is the Message-ID, by which a person can settle a send that is in doubt.
-fn compose(sender: &Mailbox, proposal: &Proposal, letter: &Released<Outgoing>) -> Result<Message, ToolFailure> {
+fn compose(
+    sender: &Mailbox,
+    proposal: &Proposal,
+    letter: &Released<Outgoing>,
+) -> Result<Message, ToolFailure> {
     Message::builder()
         .message_id(Some(format!("<{}@{}>", proposal.action_id, sender.email.domain())))
         .from(sender.clone())
@@ -100,7 +107,9 @@ async fn submit(server: &Loan<'_>, message: &Message) -> Result<Ending, ToolFail
         tracing::warn!(%error, "the SMTP server cannot be used");
         not_sent("the SMTP server cannot be used")
     })?;
-    match tokio::time::timeout(PATIENCE, connection.send(message.envelope(), &message.formatted())).await {
+    match tokio::time::timeout(PATIENCE, connection.send(message.envelope(), &message.formatted()))
+        .await
+    {
         Ok(Ok(_)) => {
             // The letter is sent, however the goodbye goes.
             let _ = tokio::time::timeout(Duration::from_secs(1), connection.quit()).await;
@@ -120,12 +129,15 @@ async fn submit(server: &Loan<'_>, message: &Message) -> Result<Ending, ToolFail
 /// `smtps` is TLS from the start, and `smtp` requires STARTTLS, except on loopback or with `?tls=none`.
 async fn connect(server: &Loan<'_>) -> Result<AsyncSmtpConnection, smtp::Error> {
     let (url, hello) = (server.url(), ClientId::default());
-    let tls = || TlsParameters::new(url.host_str().unwrap_or_default().trim_matches(['[', ']']).into());
+    let tls =
+        || TlsParameters::new(url.host_str().unwrap_or_default().trim_matches(['[', ']']).into());
     let wrapped = url.scheme() == "smtps";
     let address = (server.address(), url.port().unwrap_or(if wrapped { 465 } else { 587 }));
     let from_start = wrapped.then(tls).transpose()?;
-    let mut connection = AsyncSmtpConnection::connect_tokio1(address, None, &hello, from_start, None).await?;
-    let plain = url.query() == Some("tls=none") || (server.address().is_loopback() && url.query().is_none());
+    let mut connection =
+        AsyncSmtpConnection::connect_tokio1(address, None, &hello, from_start, None).await?;
+    let plain = url.query() == Some("tls=none")
+        || (server.address().is_loopback() && url.query().is_none());
     if !wrapped && !plain {
         connection.starttls(tls()?, &hello).await?;
     }

@@ -1,5 +1,8 @@
 use caseops_authority::Risk;
-use caseops_claims::{CaseId, tools::{ADD_NOTE, NOTE_WRITE, RETRACT_NOTE}};
+use caseops_claims::{
+    CaseId,
+    tools::{ADD_NOTE, NOTE_WRITE, RETRACT_NOTE},
+};
 use caseops_context::screen::screen;
 use caseops_store::{Change, Note, Preview, Proposal};
 use caseops_tool_kit::{About, ToolFailure};
@@ -39,10 +42,19 @@ impl Effect for AddNote {
         }
         job.office.store.check_not_erased(job.tenant(), job.case()).await.map_err(failure)?;
         let preview = job.preview(format!("Add a note to case {}", job.case()));
-        Ok(Preview { body: Some(note.text.clone()), proposers_words: true, reversible: true, ..preview })
+        Ok(Preview {
+            body: Some(note.text.clone()),
+            proposers_words: true,
+            reversible: true,
+            ..preview
+        })
     }
 
-    async fn perform(job: &Job<'_>, new: NewNote, proposal: &Proposal) -> Result<Ending, ToolFailure> {
+    async fn perform(
+        job: &Job<'_>,
+        new: NewNote,
+        proposal: &Proposal,
+    ) -> Result<Ending, ToolFailure> {
         let now = Utc::now();
         let note = Note {
             note_id: proposal.action_id,
@@ -83,7 +95,11 @@ impl Effect for RetractNote {
     }
 
     async fn perform(job: &Job<'_>, note: OfNote, _: &Proposal) -> Result<Ending, ToolFailure> {
-        job.office.store.retract_note(job.tenant(), job.case(), note.note_id).await.map_err(failure)?;
+        job.office
+            .store
+            .retract_note(job.tenant(), job.case(), note.note_id)
+            .await
+            .map_err(failure)?;
         Ok(done("The note was retracted."))
     }
 }

@@ -28,7 +28,11 @@ impl Tool for ListUnclassified {
         reads(LIST_UNCLASSIFIED, DOCUMENT_READ, description)
     }
 
-    async fn run(&self, permit: &Permit, page: OfPage) -> Result<UnclassifiedDocuments, ToolFailure> {
+    async fn run(
+        &self,
+        permit: &Permit,
+        page: OfPage,
+    ) -> Result<UnclassifiedDocuments, ToolFailure> {
         let dossier = self.0.open(permit).await?;
         let all = &dossier.checklist.unclassified;
         let needed: HashSet<_> = dossier.checklist.resolved().iter().map(|(d, _)| &d.id).collect();
@@ -40,7 +44,11 @@ impl Tool for ListUnclassified {
             needed: needed.contains(&document.id),
         });
         let total = all.len().try_into().unwrap_or(u32::MAX);
-        Ok(UnclassifiedDocuments { case_id: dossier.case.id.clone(), documents: documents.collect(), total })
+        Ok(UnclassifiedDocuments {
+            case_id: dossier.case.id.clone(),
+            documents: documents.collect(),
+            total,
+        })
     }
 }
 
@@ -51,7 +59,8 @@ impl Tool for ResolveAlias {
     type Output = Resolution;
 
     fn about(&self) -> About {
-        let description = "Finds the required document that an unclassified document's label stands for.";
+        let description =
+            "Finds the required document that an unclassified document's label stands for.";
         reads(RESOLVE_ALIAS, DOCUMENT_RESOLVE, description)
     }
 

@@ -1,6 +1,12 @@
 //! The tools that each give one view of a whole case.
 
-use caseops_claims::{Cover, Signals, evidence, tools::{CASE_READ, CitedRule, GET_CASE_SNAPSHOT, GET_POLICY_REQUIREMENTS, LIST_RISK_SIGNALS, OfCase, POLICY_READ, RISK_READ, Requirement, Requirements, RiskSignals, Signal, Snapshot}};
+use caseops_claims::{
+    Cover, Signals, evidence,
+    tools::{
+        CASE_READ, CitedRule, GET_CASE_SNAPSHOT, GET_POLICY_REQUIREMENTS, LIST_RISK_SIGNALS,
+        OfCase, POLICY_READ, RISK_READ, Requirement, Requirements, RiskSignals, Signal, Snapshot,
+    },
+};
 use caseops_guard::Permit;
 use caseops_tool_kit::{About, Tool, ToolFailure};
 
@@ -47,7 +53,8 @@ impl Tool for GetRequirements {
     type Output = Requirements;
 
     fn about(&self) -> About {
-        let description = "Reads which rulebook version governs a case, and the documents it requires.";
+        let description =
+            "Reads which rulebook version governs a case, and the documents it requires.";
         reads(GET_POLICY_REQUIREMENTS, POLICY_READ, description)
     }
 
@@ -95,7 +102,12 @@ impl Tool for ListSignals {
             source_ref: evidence::rule(&rule.id, &rulebook.version),
             rule: rule.clone(),
         });
-        Ok(RiskSignals { case_id: case.id.clone(), currency, signals: signals.collect(), rules: rules.collect() })
+        Ok(RiskSignals {
+            case_id: case.id.clone(),
+            currency,
+            signals: signals.collect(),
+            rules: rules.collect(),
+        })
     }
 
     fn evidence(risk: &RiskSignals) -> Vec<String> {

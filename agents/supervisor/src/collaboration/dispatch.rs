@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use caseops_agent_kit::{SpecialistResult, Task, a2a::{CardError, SendError}};
+use caseops_agent_kit::{
+    SpecialistResult, Task,
+    a2a::{CardError, SendError},
+};
 use caseops_authority::{CLOCK_SKEW, Digest, Envelope, Grant, Handover};
 use caseops_store::{Lease, Records};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -36,21 +39,30 @@ impl Supervisor {
             if task.status == TaskStatus::Submitted {
                 let (envelope, message) = self.delegate(round, member, task.task_id, deadline)?;
                 task.granted = Some(Share::from(&envelope.last().grant));
-                let span = tracing::info_span!("SendMessage", otel.kind = "client", gen_ai.agent.name = member.profile.id.as_str());
-                let send = async move { (at, member, member.client.send(&envelope, message).await, envelope) };
+                let span = tracing::info_span!(
+                    "SendMessage",
+                    otel.kind = "client",
+                    gen_ai.agent.name = member.profile.id.as_str()
+                );
+                let send = async move {
+                    (at, member, member.client.send(&envelope, message).await, envelope)
+                };
                 pending.push(send.instrument(span));
             }
         }
 
         let mut until = Instant::now() + (deadline - Utc::now()).to_std().unwrap_or_default();
         let mut saving = Vec::new();
-        while let Ok(Some((at, member, reply, envelope))) = timeout_at(until, pending.next()).await {
+        while let Ok(Some((at, member, reply, envelope))) = timeout_at(until, pending.next()).await
+        {
             let Some(task) = tasks.get_mut(at) else { continue };
             let alarm = receive(task, member, reply);
             let progress = Records {
                 tasks: rows(std::slice::from_ref(task))?,
                 ended: vec![(envelope.id(), envelope.last().grant.deadline)],
-                audit: Vec::from_iter(alarm.map(|event| self.alarm(ask, lease, "report.check", event))),
+                audit: Vec::from_iter(
+                    alarm.map(|event| self.alarm(ask, lease, "report.check", event)),
+                ),
                 ..Records::default()
             };
             saving.push(self.store.save_progress(lease, progress));
@@ -59,10 +71,15 @@ impl Supervisor {
             }
         }
 
-        let late = if Utc::now() >= ask.deadline { "REQUEST_DEADLINE_EXCEEDED" } else { "DELEGATION_TIMEOUT" };
+        let late = if Utc::now() >= ask.deadline {
+            "REQUEST_DEADLINE_EXCEEDED"
+        } else {
+            "DELEGATION_TIMEOUT"
+        };
         for task in tasks.iter_mut().filter(|task| task.status == TaskStatus::Submitted) {
             task.lose(TaskStatus::TimedOut, late, "it did not answer in time");
-            let progress = Records { tasks: rows(std::slice::from_ref(task))?, ..Records::default() };
+            let progress =
+                Records { tasks: rows(std::slice::from_ref(task))?, ..Records::default() };
             saving.push(self.store.save_progress(lease, progress));
         }
         try_join_all(saving).await?;
@@ -84,7 +101,10 @@ impl Supervisor {
             case_id: ask.case.to_string(),
             specialist_id: profile.id.clone(),
             goal: goal.into(),
-            acceptance_criteria: vec![format!("Make the claim {}, citing evidence that a tool served.", profile.claim)],
+            acceptance_criteria: vec![format!(
+                "Make the claim {}, citing evidence that a tool served.",
+                profile.claim
+            )],
             allowed_evidence_kinds: profile.evidence_kinds.clone(),
             required_scopes: profile.scopes.clone(),
             deadline_at: deadline,
@@ -116,7 +136,9 @@ fn receive(
 ) -> Option<caseops_audit::SecurityEvent> {
     match reply.map(|report| vet::contract(report, task.task_id, &member.profile)) {
         Ok(Ok(report)) => (task.status, task.result) = (TaskStatus::Succeeded, Some(report)),
-        Ok(Err(flaw @ vet::Flaw::Failed(_))) => task.lose(TaskStatus::Failed, "SPECIALIST_FAILURE", flaw),
+        Ok(Err(flaw @ vet::Flaw::Failed(_))) => {
+            task.lose(TaskStatus::Failed, "SPECIALIST_FAILURE", flaw)
+        }
         Ok(Err(flaw)) => {
             task.lose(TaskStatus::Rejected, "DELEGATION_REJECTED", &flaw);
             return Some(flaw.event());

@@ -8,7 +8,12 @@ use uuid::Uuid;
 
 use super::{CollaborationResult, JoinDecision, JoinPolicy, Outcome, Strategy, TaskRecord};
 
-pub(super) fn join(case: &CaseId, run: Uuid, policy: &JoinPolicy, tasks: &[TaskRecord]) -> CollaborationResult {
+pub(super) fn join(
+    case: &CaseId,
+    run: Uuid,
+    policy: &JoinPolicy,
+    tasks: &[TaskRecord],
+) -> CollaborationResult {
     let (join, findings) = (decide(policy, tasks), findings(tasks));
     let outcome = if !join.conflicts.is_empty() {
         Outcome::ConflictRequiresHuman
@@ -37,13 +42,18 @@ pub(super) fn join(case: &CaseId, run: Uuid, policy: &JoinPolicy, tasks: &[TaskR
 
 pub(super) fn decide(policy: &JoinPolicy, tasks: &[TaskRecord]) -> JoinDecision {
     let agents = |answered: bool| -> Vec<_> {
-        tasks.iter().filter(|t| t.result.is_some() == answered).map(|t| t.specialist_id.clone()).collect()
+        tasks
+            .iter()
+            .filter(|t| t.result.is_some() == answered)
+            .map(|t| t.specialist_id.clone())
+            .collect()
     };
     let (accepted, failed) = (agents(true), agents(false));
     let all = policy.strategy == Strategy::All;
     let missing = failed.iter().filter(|id| all || policy.required_specialists.contains(id));
     JoinDecision {
-        quorum_met: accepted.len() >= if all { tasks.len() } else { policy.minimum_successes.0 as usize },
+        quorum_met: accepted.len()
+            >= if all { tasks.len() } else { policy.minimum_successes.0 as usize },
         missing_required_specialists: missing.cloned().collect(),
         conflicts: conflicts(tasks),
         accepted_specialists: accepted,
@@ -62,7 +72,9 @@ fn findings(tasks: &[TaskRecord]) -> Findings {
     let mut findings = Findings::default();
     for task in tasks {
         findings.doubts.extend(task.loss());
-        findings.missing_documents.extend(task.result.iter().flat_map(|r| r.missing_evidence.clone()));
+        findings
+            .missing_documents
+            .extend(task.result.iter().flat_map(|r| r.missing_evidence.clone()));
     }
     if !conflicts(tasks).is_empty() {
         findings.doubts.push("The investigators contradict each other.".into());

@@ -10,11 +10,11 @@ use caseops_authority::{CLOCK_SKEW, Class, Digest, Envelope, Grant, Workload};
 use caseops_store::{Lease, Records};
 use caseops_telemetry::metrics::{METRICS, count};
 use chrono::Utc;
+pub(crate) use model::GOAL;
 pub use model::{
     CollaborationRequest, CollaborationResult, CollaborationRun, ConflictAction, JoinDecision,
     JoinPolicy, Outcome, Share, Strategy, TaskError, TaskRecord, TaskStatus,
 };
-pub(crate) use model::GOAL;
 use uuid::Uuid;
 
 use crate::{
@@ -27,7 +27,11 @@ pub const KIND: &str = "collaboration";
 pub(crate) const CALLS_PER_TASK: u32 = 2 * (3 + caseops_claims::Rulebook::MAX_DOCUMENTS as u32);
 
 impl Supervisor {
-    pub async fn collaborate(&self, ask: &Ask, request: &CollaborationRequest) -> Result<Answer<CollaborationRun>> {
+    pub async fn collaborate(
+        &self,
+        ask: &Ask,
+        request: &CollaborationRequest,
+    ) -> Result<Answer<CollaborationRun>> {
         self.check_policy(&request.join_policy)?;
         self.dossier(ask).await?;
         self.collaborate_on_checked_case(ask, request).await
@@ -46,7 +50,11 @@ impl Supervisor {
         };
         let hold = match begin(&self.store, lease, first).await? {
             Begun::Done(reply) => {
-                return Ok(Answer::replayed(CollaborationRun { replayed: true, resumed: false, ..reply }));
+                return Ok(Answer::replayed(CollaborationRun {
+                    replayed: true,
+                    resumed: false,
+                    ..reply
+                }));
             }
             Begun::Mine(hold) => hold,
         };
@@ -58,7 +66,8 @@ impl Supervisor {
         let (mut tasks, root) = (self.plan(lease, &earlier), self.root(ask, lease)?);
         let goal = self.goal(ask, lease, &request.goal, GOAL).await?;
 
-        self.dispatch(dispatch::Round { ask, lease, root: &root, goal: &goal, policy }, &mut tasks).await?;
+        self.dispatch(dispatch::Round { ask, lease, root: &root, goal: &goal, policy }, &mut tasks)
+            .await?;
         let mut records = self.check_evidence(ask, lease, &mut tasks).await?;
         let result = join::join(&ask.case, lease.run_id, policy, &tasks);
 
@@ -67,7 +76,12 @@ impl Supervisor {
         let event = |kind| self.event(ask, lease, kind);
         records.events.extend(tasks.iter().map(|_| event("dev.caseops.delegation.completed.v1")));
         records.events.push(event("dev.caseops.collaboration.completed.v1"));
-        records.audit.push(self.entry(ask, lease, "collaboration.run", &result.outcome.to_string()));
+        records.audit.push(self.entry(
+            ask,
+            lease,
+            "collaboration.run",
+            &result.outcome.to_string(),
+        ));
         records.ended.push((root.id(), root.last().grant.deadline));
         let reply = CollaborationRun {
             run_id: lease.run_id,
@@ -102,7 +116,8 @@ impl Supervisor {
     fn plan(&self, lease: &Lease, earlier: &[TaskRecord]) -> Vec<TaskRecord> {
         let task = |Member { profile, .. }: &Member| {
             let task_id = task_id(lease.run_id, &profile.id);
-            let done = earlier.iter().find(|t| t.task_id == task_id && t.status == TaskStatus::Succeeded);
+            let done =
+                earlier.iter().find(|t| t.task_id == task_id && t.status == TaskStatus::Succeeded);
             done.cloned().unwrap_or_else(|| TaskRecord {
                 task_id,
                 specialist_id: profile.id.clone(),
@@ -130,7 +145,12 @@ impl Supervisor {
     }
 
     /// Compares what each report cites with what the tool server says that it served.
-    async fn check_evidence(&self, ask: &Ask, lease: &Lease, tasks: &mut [TaskRecord]) -> Result<Records> {
+    async fn check_evidence(
+        &self,
+        ask: &Ask,
+        lease: &Lease,
+        tasks: &mut [TaskRecord],
+    ) -> Result<Records> {
         let served = self.store.served(&ask.who.tenant, lease.run_id).await?;
         let mut records = Records::default();
         for task in tasks {
@@ -138,7 +158,12 @@ impl Supervisor {
             if let Err(why) = vet::evidence(report, served.get(&task.task_id)) {
                 task.lose(TaskStatus::Rejected, "DELEGATION_REJECTED", why);
                 records.tasks.extend(rows(std::slice::from_ref(task))?);
-                records.audit.push(self.alarm(ask, lease, "report.check", SecurityEvent::OutsideContract));
+                records.audit.push(self.alarm(
+                    ask,
+                    lease,
+                    "report.check",
+                    SecurityEvent::OutsideContract,
+                ));
             }
         }
         Ok(records)
@@ -148,7 +173,8 @@ impl Supervisor {
 /// The same in every attempt at a run.
 fn task_id(run: Uuid, agent: &Workload) -> Uuid {
     let hash = Digest::of(format!("{run} {agent}"));
-    uuid::Builder::from_custom_bytes(hash.as_bytes().first_chunk().copied().unwrap_or_default()).into_uuid()
+    uuid::Builder::from_custom_bytes(hash.as_bytes().first_chunk().copied().unwrap_or_default())
+        .into_uuid()
 }
 
 fn rows(tasks: &[TaskRecord]) -> Result<Vec<(Uuid, String)>> {

@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use crate::{Number, Text};
 
-pub(crate) const GOAL: &str = "Check the case's rulebook, documents and risk signals, citing evidence.";
+pub(crate) const GOAL: &str =
+    "Check the case's rulebook, documents and risk signals, citing evidence.";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -187,6 +188,12 @@ pub struct Share {
 impl From<&Grant> for Share {
     fn from(grant: &Grant) -> Self {
         let &Grant { clearance, calls, depth, deadline, .. } = grant;
-        Self { scopes: grant.rights.iter().map(|right| right.0.clone()).collect(), clearance, calls, depth, deadline }
+        Self {
+            scopes: grant.rights.iter().map(|right| right.0.clone()).collect(),
+            clearance,
+            calls,
+            depth,
+            deadline,
+        }
     }
 }

@@ -35,29 +35,45 @@ impl Flaw {
 }
 
 /// The report answers its task, within the investigator's own field, in words that are safe to show.
-pub(super) fn contract(mut report: SpecialistResult, task: Uuid, profile: &Profile) -> Result<SpecialistResult, Flaw> {
+pub(super) fn contract(
+    mut report: SpecialistResult,
+    task: Uuid,
+    profile: &Profile,
+) -> Result<SpecialistResult, Flaw> {
     if report.task_id != task || report.specialist_id != profile.id {
         return Err(Flaw::WrongTask);
     }
     if report.status != ReportStatus::Succeeded {
-        let is_code = |code: &String| code.len() <= 40 && code.bytes().all(|b| b.is_ascii_uppercase() || b == b'_');
-        let code = report.error_code.filter(|code| is_code(code) && caseops_release::find_secret(code).is_none());
+        let is_code = |code: &String| {
+            code.len() <= 40 && code.bytes().all(|b| b.is_ascii_uppercase() || b == b'_')
+        };
+        let code = report
+            .error_code
+            .filter(|code| is_code(code) && caseops_release::find_secret(code).is_none());
         return Err(Flaw::Failed(code.unwrap_or("no code".into())));
     }
     let claims = &report.claims;
-    if !claims.iter().any(|c| c.key == profile.claim) || claims.iter().any(|c| c.evidence_refs.is_empty()) {
+    if !claims.iter().any(|c| c.key == profile.claim)
+        || claims.iter().any(|c| c.evidence_refs.is_empty())
+    {
         return Err(Flaw::Incomplete);
     }
     let own = |cited: &String| {
-        cited.split_once("://").is_some_and(|(kind, _)| profile.evidence_kinds.iter().any(|own| own == kind))
+        cited
+            .split_once("://")
+            .is_some_and(|(kind, _)| profile.evidence_kinds.iter().any(|own| own == kind))
     };
     if !claims.iter().flat_map(|claim| &claim.evidence_refs).all(own) {
         return Err(Flaw::ForeignEvidence);
     }
     let said = claims.iter().flat_map(|claim| {
-        [&claim.key, &claim.value, &claim.statement].into_iter().chain(&claim.review_reasons).chain(&claim.unknown_facts)
+        [&claim.key, &claim.value, &claim.statement]
+            .into_iter()
+            .chain(&claim.review_reasons)
+            .chain(&claim.unknown_facts)
     });
-    let words: Vec<_> = said.chain([&report.summary]).chain(&report.missing_evidence).map(String::as_str).collect();
+    let words: Vec<_> =
+        said.chain([&report.summary]).chain(&report.missing_evidence).map(String::as_str).collect();
     let words = words.join("\n\n");
     if !screen(&words).is_clean() || caseops_release::find_secret(&words).is_some() {
         return Err(Flaw::UnsafeText);
@@ -76,7 +92,8 @@ pub(super) fn evidence(report: &mut SpecialistResult, served: Option<&Served>) -
         if !claim.evidence_refs.iter().all(|cited| given.contains(cited)) {
             return Err(Flaw::UnservedEvidence);
         }
-        claim.classification = Some(if claim.asks_for_review() { Class::Restricted } else { served.label.class });
+        claim.classification =
+            Some(if claim.asks_for_review() { Class::Restricted } else { served.label.class });
     }
     Ok(())
 }

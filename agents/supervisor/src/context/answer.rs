@@ -24,7 +24,8 @@ pub struct AnswerClaim {
 
 /// Makes a claim on each topic that the pack covers. On any other, it says nothing.
 pub(super) fn derive(pack: &[Item<CaseFact>], uncovered: &[&str]) -> (Vec<AnswerClaim>, Findings) {
-    let (mut version, mut required, mut held, mut rules) = (String::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut version, mut required, mut held, mut rules) =
+        (String::new(), Vec::new(), Vec::new(), Vec::new());
     let mut signals = Signals { currency: String::new(), values: BTreeMap::new() };
     let mut found = Review::default();
     for fact in pack.iter().filter_map(|item| item.facts.clone()) {
@@ -33,7 +34,9 @@ pub(super) fn derive(pack: &[Item<CaseFact>], uncovered: &[&str]) -> (Vec<Answer
                 held.extend(received);
                 found = cover.lapse();
             }
-            CaseFact::Policy { policy_version, required: codes, .. } => (version, required) = (policy_version.to_string(), codes),
+            CaseFact::Policy { policy_version, required: codes, .. } => {
+                (version, required) = (policy_version.to_string(), codes)
+            }
             CaseFact::Alias { code, .. } => held.push(code),
             CaseFact::Signal { fact, value, currency } => {
                 signals.currency = currency;
@@ -48,7 +51,13 @@ pub(super) fn derive(pack: &[Item<CaseFact>], uncovered: &[&str]) -> (Vec<Answer
     let mut claim = |id: &str, topic: &str, classification, value, statement| {
         let cited = pack.iter().filter(|item| item.supports_claims.iter().any(|one| one == topic));
         let evidence_ids = cited.map(|item| item.evidence_id.clone()).collect();
-        claims.push(AnswerClaim { claim_id: id.into(), statement, value, evidence_ids, classification });
+        claims.push(AnswerClaim {
+            claim_id: id.into(),
+            statement,
+            value,
+            evidence_ids,
+            classification,
+        });
     };
     if !uncovered.contains(&POLICY) {
         let statement = format!("Version {version} of the rulebook applies.");
@@ -60,18 +69,31 @@ pub(super) fn derive(pack: &[Item<CaseFact>], uncovered: &[&str]) -> (Vec<Answer
             true => format!("satisfied:{}", Code::set(decisive(pack, &required))),
             false => format!("missing:{}", Code::set(&missing)),
         };
-        claim("claim-document-status", DOCUMENTS, Class::Confidential, value, Checklist::statement(&missing));
+        claim(
+            "claim-document-status",
+            DOCUMENTS,
+            Class::Confidential,
+            value,
+            Checklist::statement(&missing),
+        );
         findings.missing_documents = missing.iter().map(Code::to_string).collect();
     }
     if !uncovered.contains(&RULES) {
         found.add(review(&rules, &signals));
         let unknown: Vec<_> = found.unknown_facts.iter().map(String::as_str).collect();
-        let value = format!("required={}; reasons={}; unknown={}", found.is_required(), found.reasons.join(","), unknown.join(","));
+        let value = format!(
+            "required={}; reasons={}; unknown={}",
+            found.is_required(),
+            found.reasons.join(","),
+            unknown.join(",")
+        );
         claim("claim-manual-review", RULES, Class::Restricted, value, found.statement());
         findings.review = found;
     }
     if !uncovered.is_empty() {
-        findings.doubts.push("The context pack does not hold all the evidence that a verdict needs.".into());
+        findings
+            .doubts
+            .push("The context pack does not hold all the evidence that a verdict needs.".into());
     }
     (claims, findings)
 }
@@ -82,5 +104,7 @@ fn decisive<'a>(pack: &'a [Item<CaseFact>], required: &'a [Code]) -> Vec<&'a Cod
         Some(CaseFact::Alias { code, .. }) => Some(code),
         _ => None,
     });
-    Some(Vec::from_iter(by_alias)).filter(|codes| !codes.is_empty()).unwrap_or_else(|| required.iter().collect())
+    Some(Vec::from_iter(by_alias))
+        .filter(|codes| !codes.is_empty())
+        .unwrap_or_else(|| required.iter().collect())
 }

@@ -45,12 +45,21 @@ struct Entry {
 const CASE: usize = 0;
 
 impl<'a> Knowledge<'a> {
-    pub fn new(tenant: &'a Tenant, dossier: &'a Dossier, rulebook: &Rulebook, as_of: DateTime<Utc>) -> Self {
+    pub fn new(
+        tenant: &'a Tenant,
+        dossier: &'a Dossier,
+        rulebook: &Rulebook,
+        as_of: DateTime<Utc>,
+    ) -> Self {
         let mut knowledge = Self { tenant, dossier, objects: Vec::new(), relations: Vec::new() };
         let arrived = |document: &&Document| document.received_at.is_none_or(|at| at <= as_of);
         let checklist = match dossier.documents.iter().all(|document| arrived(&document)) {
             true => Cow::Borrowed(&dossier.checklist),
-            false => Cow::Owned(Checklist::new(rulebook, &dossier.case.facts, dossier.documents.iter().filter(arrived))),
+            false => Cow::Owned(Checklist::new(
+                rulebook,
+                &dossier.case.facts,
+                dossier.documents.iter().filter(arrived),
+            )),
         };
         knowledge.add_case(&checklist);
         let policy = knowledge.add_policies(rulebook);
@@ -81,7 +90,12 @@ impl<'a> Knowledge<'a> {
     fn within(&self, hops: u8) -> Vec<Candidate<CaseFact>> {
         let mut reached = BTreeSet::from([CASE]);
         for _ in 0..hops {
-            let next: Vec<_> = self.relations.iter().filter(|(from, _)| reached.contains(from)).map(|r| r.1).collect();
+            let next: Vec<_> = self
+                .relations
+                .iter()
+                .filter(|(from, _)| reached.contains(from))
+                .map(|r| r.1)
+                .collect();
             reached.extend(next);
         }
         reached.into_iter().filter_map(|at| self.objects.get(at)).cloned().collect()
@@ -97,13 +111,26 @@ impl<'a> Knowledge<'a> {
             supports: &[DOCUMENTS, RULES],
         };
         let received = checklist.received.iter().cloned().collect();
-        self.add(None, entry, CaseFact::Case { case_id: case.id.clone(), version, received, cover: Cover::of(&case.facts) });
+        self.add(
+            None,
+            entry,
+            CaseFact::Case {
+                case_id: case.id.clone(),
+                version,
+                received,
+                cover: Cover::of(&case.facts),
+            },
+        );
     }
 
     /// The version that governs a case does so for as long as the case exists.
     fn add_policies(&mut self, rulebook: &Rulebook) -> usize {
         let entry = |of: &Rulebook, supports| Entry {
-            id: format!("ctx-policy-{}-{}", rulebook.short_id.as_ref().unwrap_or(&rulebook.id), of.version),
+            id: format!(
+                "ctx-policy-{}-{}",
+                rulebook.short_id.as_ref().unwrap_or(&rulebook.id),
+                of.version
+            ),
             kind: "policy_rule",
             locator: evidence::policy(of),
             class: Class::Internal,
@@ -114,13 +141,15 @@ impl<'a> Knowledge<'a> {
         let fact = CaseFact::Policy { policy_id: policy_id.clone(), policy_version, required };
         let policy = self.add(Some(CASE), entry(rulebook, &[POLICY, DOCUMENTS]), fact);
 
-        let earlier = self.dossier.rulebooks.iter().filter(|v| v.effective_from < rulebook.effective_from);
+        let earlier =
+            self.dossier.rulebooks.iter().filter(|v| v.effective_from < rulebook.effective_from);
         if let Some(old) = earlier.max_by_key(|version| version.effective_from) {
             let fact = CaseFact::EarlierPolicy { policy_id, policy_version: old.version.clone() };
             self.add(Some(policy), entry(old, &[]), fact);
             if let Some(Candidate { object, .. }) = self.objects.last_mut() {
                 let midnight = |day: NaiveDate| day.and_time(NaiveTime::MIN).and_utc();
-                let end = old.effective_to.and_then(|last| last.succ_opt()).unwrap_or(NaiveDate::MAX);
+                let end =
+                    old.effective_to.and_then(|last| last.succ_opt()).unwrap_or(NaiveDate::MAX);
                 object.valid_from = midnight(old.effective_from);
                 object.valid_to = Some(midnight(end.min(rulebook.effective_from)));
             }
@@ -138,10 +167,15 @@ impl<'a> Knowledge<'a> {
                 supports: &[DOCUMENTS],
             };
             let (label, code) = (meaning.label.clone(), meaning.code.clone());
-            let fact = CaseFact::Document { document_id: document.id.clone(), label: label.clone() };
+            let fact =
+                CaseFact::Document { document_id: document.id.clone(), label: label.clone() };
             let source = self.add(Some(CASE), entry, fact);
             let entry = Entry {
-                id: format!("ctx-alias-{}-{}", code.as_str().to_lowercase().replace('_', "-"), rulebook.version),
+                id: format!(
+                    "ctx-alias-{}-{}",
+                    code.as_str().to_lowercase().replace('_', "-"),
+                    rulebook.version
+                ),
                 kind: "alias_rule",
                 locator: evidence::alias(&label, &rulebook.version),
                 class: Class::Internal,
@@ -166,11 +200,19 @@ impl<'a> Knowledge<'a> {
                     _ => &[RULES],
                 },
             };
-            self.add(Some(CASE), entry, CaseFact::Signal { fact, value, currency: currency.clone() });
+            self.add(
+                Some(CASE),
+                entry,
+                CaseFact::Signal { fact, value, currency: currency.clone() },
+            );
         }
         for rule in &rulebook.review_rules {
             let entry = Entry {
-                id: format!("ctx-risk-rule-{}-{}", rule.short_id.as_ref().unwrap_or(&rule.id), rulebook.version),
+                id: format!(
+                    "ctx-risk-rule-{}-{}",
+                    rule.short_id.as_ref().unwrap_or(&rule.id),
+                    rulebook.version
+                ),
                 kind: "risk_rule",
                 locator: evidence::rule(&rule.id, &rulebook.version),
                 class: Class::Restricted,
@@ -201,7 +243,11 @@ impl<'a> Knowledge<'a> {
                 observed_at: case.known_since,
                 locator,
             },
-            scope: Scope { tenant: self.tenant.clone(), subject: Some(case.id.resource()), purposes: &PURPOSES },
+            scope: Scope {
+                tenant: self.tenant.clone(),
+                subject: Some(case.id.resource()),
+                purposes: &PURPOSES,
+            },
             stored_hash: None,
             content: Content::Evidence(Segment::evidence(fact, supports)),
         });
@@ -213,7 +259,8 @@ impl<'a> Knowledge<'a> {
 /// A passage keeps the tenant and case of its own row, so that the scope gate checks the search.
 pub(super) fn passage(passage: Passage) -> Candidate<CaseFact> {
     let Passage { tenant, case, document, ordinal, content, stored_hash } = passage;
-    let (id, part) = (&document.document_id, if ordinal == 1 { String::new() } else { format!("-p{ordinal}") });
+    let (id, part) =
+        (&document.document_id, if ordinal == 1 { String::new() } else { format!("-p{ordinal}") });
     let (object_id, object_type, locator) = match &case {
         Some(case) => (
             format!("ctx-untrusted-{}-v{}{part}", document.kind, document.number_of_kind),

@@ -10,7 +10,9 @@ pub use answer::AnswerClaim;
 use caseops_audit::SecurityEvent;
 use caseops_authority::Class;
 use caseops_claims::{Action, CaseId, Dossier, Standing, Triage, tools::CLAIM_INVESTIGATION};
-use caseops_context::{Builder, Channel, Gate, Pack, Plan, Query, Stage, StopReason, TraceEvent, text};
+use caseops_context::{
+    Builder, Channel, Gate, Pack, Plan, Query, Stage, StopReason, TraceEvent, text,
+};
 use caseops_store::Records;
 use caseops_telemetry::metrics::{METRICS, count};
 use chrono::{DateTime, FixedOffset, Utc};
@@ -101,13 +103,24 @@ pub enum Verdict {
 }
 
 impl Supervisor {
-    pub async fn build_context(&self, ask: &Ask, request: &ContextRequest) -> Result<Answer<ContextRun>> {
+    pub async fn build_context(
+        &self,
+        ask: &Ask,
+        request: &ContextRequest,
+    ) -> Result<Answer<ContextRun>> {
         self.build_context_of(ask, request, &*self.dossier(ask).await?).await
     }
 
-    pub(crate) async fn build_context_of(&self, ask: &Ask, request: &ContextRequest, dossier: &Dossier) -> Result<Answer<ContextRun>> {
+    pub(crate) async fn build_context_of(
+        &self,
+        ask: &Ask,
+        request: &ContextRequest,
+        dossier: &Dossier,
+    ) -> Result<Answer<ContextRun>> {
         let hold = match begin(&self.store, ask.lease(KIND, request)?, Records::default()).await? {
-            Begun::Done(reply) => return Ok(Answer::replayed(ContextRun { replayed: true, ..reply })),
+            Begun::Done(reply) => {
+                return Ok(Answer::replayed(ContextRun { replayed: true, ..reply }));
+            }
             Begun::Mine(hold) => hold,
         };
         let lease = &hold.lease;
@@ -119,7 +132,12 @@ impl Supervisor {
         let mut audit = vec![self.entry(ask, lease, "context.investigate", &status)];
         let rejected = Gate::UntrustedInstruction.to_string();
         if result.trace.iter().any(|event| event.decision == rejected) {
-            audit.push(self.alarm(ask, lease, "context.screen", SecurityEvent::RejectedInstruction));
+            audit.push(self.alarm(
+                ask,
+                lease,
+                "context.screen",
+                SecurityEvent::RejectedInstruction,
+            ));
         }
         let events = vec![self.event(ask, lease, "dev.caseops.context.completed.v1")];
         let reply = ContextRun {
@@ -136,7 +154,12 @@ impl Supervisor {
     }
 
     /// Asks all three channels in every round. A later round looks at more passages.
-    async fn gather(&self, ask: &Ask, request: &ContextRequest, dossier: &Dossier) -> Result<(Builder<CaseFact>, StopReason)> {
+    async fn gather(
+        &self,
+        ask: &Ask,
+        request: &ContextRequest,
+        dossier: &Dossier,
+    ) -> Result<(Builder<CaseFact>, StopReason)> {
         let (tenant, as_of) = (&ask.who.tenant, request.as_of.to_utc());
         let knowledge = Knowledge::new(tenant, dossier, dossier.rulebook()?, as_of);
         let query = Query {
@@ -172,14 +195,27 @@ impl Supervisor {
     }
 }
 
-fn conclude(ask: &Ask, request: &ContextRequest, run: Uuid, mut builder: Builder<CaseFact>, stop: StopReason) -> ContextResult {
+fn conclude(
+    ask: &Ask,
+    request: &ContextRequest,
+    run: Uuid,
+    mut builder: Builder<CaseFact>,
+    stop: StopReason,
+) -> ContextResult {
     let uncovered = builder.uncovered();
     let (claims, findings) = answer::derive(builder.evidence(), &uncovered);
     let triage = Triage::new(ask.case.clone(), run.into(), findings);
-    let verdict = if uncovered.is_empty() { Verdict::Complete } else { Verdict::InsufficientEvidence };
-    builder.note(Stage::Answer, &verdict.to_string(), format!("{} claims cite the pack.", claims.len()));
+    let verdict =
+        if uncovered.is_empty() { Verdict::Complete } else { Verdict::InsufficientEvidence };
+    builder.note(
+        Stage::Answer,
+        &verdict.to_string(),
+        format!("{} claims cite the pack.", claims.len()),
+    );
     let recommended_action = match (verdict, triage.recommended_action) {
-        (Verdict::InsufficientEvidence, _) | (_, Action::RequestMissingEvidence) => "request_more_evidence".into(),
+        (Verdict::InsufficientEvidence, _) | (_, Action::RequestMissingEvidence) => {
+            "request_more_evidence".into()
+        }
         (Verdict::Complete, action) => action.to_string(),
     };
     let answer = ContextAnswer {

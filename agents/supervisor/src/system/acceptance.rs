@@ -73,19 +73,59 @@ pub(super) fn accept(run: Uuid, context: &ContextRun, agents: &CollaborationRun)
     let (teams, claims) = (Teams { context, agents }, claims(context, agents));
     let cited = |key| teams.claim(key).map(|claim| claim.evidence_refs.clone()).unwrap_or_default();
     let checks = vec![
-        check("context-complete", context.status == Verdict::Complete, "The context pack covers every topic.", vec![]),
-        check("collaboration-complete", agents.result.outcome.is_complete(), "Every investigator answered, with no conflict.", vec![]),
-        check("policy-version-consistent", teams.agree_on_policy(), "Both teams used the same rulebook version.", cited(caseops_coverage::CLAIM)),
-        check("document-status-consistent", teams.agree_on_documents(), "Both teams found the same documents.", cited(caseops_document::CLAIM)),
-        check("risk-gate-consistent", teams.agree_on_review(), "Both teams agree on whether and why to review.", cited(caseops_risk::CLAIM)),
-        check("claims-evidence-bound", are_bound(&claims), "Both teams made claims, each with evidence.", vec![]),
-        check("side-effect-free", [&context.result.answer.side_effect, &agents.result.side_effect] == ["none"; 2], "Neither team caused an effect.", vec![]),
+        check(
+            "context-complete",
+            context.status == Verdict::Complete,
+            "The context pack covers every topic.",
+            vec![],
+        ),
+        check(
+            "collaboration-complete",
+            agents.result.outcome.is_complete(),
+            "Every investigator answered, with no conflict.",
+            vec![],
+        ),
+        check(
+            "policy-version-consistent",
+            teams.agree_on_policy(),
+            "Both teams used the same rulebook version.",
+            cited(caseops_coverage::CLAIM),
+        ),
+        check(
+            "document-status-consistent",
+            teams.agree_on_documents(),
+            "Both teams found the same documents.",
+            cited(caseops_document::CLAIM),
+        ),
+        check(
+            "risk-gate-consistent",
+            teams.agree_on_review(),
+            "Both teams agree on whether and why to review.",
+            cited(caseops_risk::CLAIM),
+        ),
+        check(
+            "claims-evidence-bound",
+            are_bound(&claims),
+            "Both teams made claims, each with evidence.",
+            vec![],
+        ),
+        check(
+            "side-effect-free",
+            [&context.result.answer.side_effect, &agents.result.side_effect] == ["none"; 2],
+            "Neither team caused an effect.",
+            vec![],
+        ),
     ];
-    let failed: Vec<_> = checks.iter().filter(|c| c.status != PASSED).map(|c| c.check_id.as_str()).collect();
+    let failed: Vec<_> =
+        checks.iter().filter(|c| c.status != PASSED).map(|c| c.check_id.as_str()).collect();
     let triage = Triage::new(context.triage.case_id.clone(), run.into(), teams.findings(&failed));
     let (outcome, recommended_action) = match triage.recommended_action {
-        _ if !failed.is_empty() => (SystemOutcome::SystemRejected, "repair_failed_system_checks".into()),
-        review @ Action::RouteToHumanReviewer => (SystemOutcome::SystemAcceptedWithHumanReview, review.to_string()),
+        _ if !failed.is_empty() => {
+            (SystemOutcome::SystemRejected, "repair_failed_system_checks".into())
+        }
+        review @ Action::RouteToHumanReviewer => {
+            (SystemOutcome::SystemAcceptedWithHumanReview, review.to_string())
+        }
         other => (SystemOutcome::SystemAccepted, other.to_string()),
     };
     SystemResult {
@@ -109,7 +149,9 @@ fn check(id: &str, holds: bool, detail: &str, evidence_refs: Vec<String>) -> Che
 }
 
 fn are_bound(claims: &[SystemClaim]) -> bool {
-    [CONTEXT_TEAM, COLLABORATION_TEAM].iter().all(|team| claims.iter().any(|claim| claim.source == *team))
+    [CONTEXT_TEAM, COLLABORATION_TEAM]
+        .iter()
+        .all(|team| claims.iter().any(|claim| claim.source == *team))
         && claims.iter().all(|claim| !claim.evidence_refs.is_empty())
 }
 
@@ -124,46 +166,67 @@ impl Teams<'_> {
         let Some(claim) = self.claim(caseops_coverage::CLAIM) else { return false };
         self.context.result.context_pack.evidence.iter().any(|item| match &item.facts {
             Some(CaseFact::Policy { required, .. }) => {
-                claim.evidence_refs.contains(&item.object.locator) && claim.value == Code::set(required)
+                claim.evidence_refs.contains(&item.object.locator)
+                    && claim.value == Code::set(required)
             }
             _ => false,
         })
     }
 
     fn agree_on_documents(&self) -> bool {
-        let (ours, theirs) = (&self.context.triage.missing_documents, &self.agents.triage.missing_documents);
+        let (ours, theirs) =
+            (&self.context.triage.missing_documents, &self.agents.triage.missing_documents);
         self.context_claims("claim-document-status")
-            && self.claim(caseops_document::CLAIM).is_some_and(|c| (c.value == "complete") == ours.is_empty())
+            && self
+                .claim(caseops_document::CLAIM)
+                .is_some_and(|c| (c.value == "complete") == ours.is_empty())
             && set(ours) == set(theirs)
     }
 
     fn agree_on_review(&self) -> bool {
         let (ours, theirs) = (&self.context.triage, &self.agents.triage);
         self.context_claims("claim-manual-review")
-            && self.claim(caseops_risk::CLAIM).is_some_and(|c| (c.value == Review::REQUIRED) == c.asks_for_review())
-            && set(ours.review_reasons.iter().flatten()) == set(theirs.review_reasons.iter().flatten())
-            && set(ours.unknown_facts.iter().flatten()) == set(theirs.unknown_facts.iter().flatten())
+            && self
+                .claim(caseops_risk::CLAIM)
+                .is_some_and(|c| (c.value == Review::REQUIRED) == c.asks_for_review())
+            && set(ours.review_reasons.iter().flatten())
+                == set(theirs.review_reasons.iter().flatten())
+            && set(ours.unknown_facts.iter().flatten())
+                == set(theirs.unknown_facts.iter().flatten())
     }
 
     /// The context team's findings come from our own records and words. The agents' stand in only
     /// where it has none.
     fn findings(&self, failed: &[&str]) -> Findings {
-        let team = |claim| if self.context_claims(claim) { &self.context.triage } else { &self.agents.triage };
+        let team = |claim| {
+            if self.context_claims(claim) { &self.context.triage } else { &self.agents.triage }
+        };
         let reviewer = team("claim-manual-review");
         let mut review = Review {
             reasons: reviewer.review_reasons.clone().unwrap_or_default(),
             unknown_facts: reviewer.unknown_facts.iter().flatten().cloned().collect(),
             sentences: Vec::new(),
         };
-        let stated = self.context.result.answer.claims.iter().filter(|c| c.claim_id == "claim-manual-review");
-        review.sentences = stated.filter(|_| review.is_required()).map(|claim| claim.statement.clone()).collect();
+        let stated = self
+            .context
+            .result
+            .answer
+            .claims
+            .iter()
+            .filter(|c| c.claim_id == "claim-manual-review");
+        review.sentences =
+            stated.filter(|_| review.is_required()).map(|claim| claim.statement.clone()).collect();
         let mut doubts: Vec<_> = self.agents.tasks.iter().filter_map(|task| task.loss()).collect();
         if !failed.is_empty() {
             doubts.push(format!("These checks failed: {}.", failed.join(", ")));
         } else if self.agents.triage.recommended_action != self.context.triage.recommended_action {
             doubts.push("An investigator asks for review.".into());
         }
-        Findings { review, missing_documents: team("claim-document-status").missing_documents.clone(), doubts }
+        Findings {
+            review,
+            missing_documents: team("claim-document-status").missing_documents.clone(),
+            doubts,
+        }
     }
 
     fn claim(&self, key: &str) -> Option<&Claim> {

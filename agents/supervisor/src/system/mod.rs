@@ -93,11 +93,16 @@ pub struct ChildRuns {
 
 impl Supervisor {
     /// The children's keys come from this run's id, so a resumed run finds what they finished.
-    pub async fn run_system(&self, ask: &Ask, request: &SystemRequest) -> Result<Answer<SystemRun>> {
+    pub async fn run_system(
+        &self,
+        ask: &Ask,
+        request: &SystemRequest,
+    ) -> Result<Answer<SystemRun>> {
         self.check_policy(&request.join_policy)?;
         let (dossier, lease) = (self.dossier(ask).await?, ask.lease(KIND, request)?);
         let events = vec![self.event(ask, &lease, "dev.caseops.system.started.v1")];
-        let hold = match begin(&self.store, lease, Records { events, ..Records::default() }).await? {
+        let hold = match begin(&self.store, lease, Records { events, ..Records::default() }).await?
+        {
             Begun::Done(reply) => {
                 return Ok(Answer::replayed(SystemRun { replayed: true, resumed: false, ..reply }));
             }
@@ -105,7 +110,8 @@ impl Supervisor {
         };
         let (lease, id) = (&hold.lease, hold.lease.run_id);
         let child = |team| Ask { idempotency_key: format!("{id}:{team}"), ..ask.clone() };
-        let (ask_context, ask_agents, (for_context, for_agents)) = (child("context"), child("collaboration"), request.split());
+        let (ask_context, ask_agents, (for_context, for_agents)) =
+            (child("context"), child("collaboration"), request.split());
         let (context, agents) = tokio::try_join!(
             self.build_context_of(&ask_context, &for_context, &dossier),
             self.collaborate_on_checked_case(&ask_agents, &for_agents),
@@ -118,12 +124,25 @@ impl Supervisor {
         let attempts = |replayed| if replayed { 1 } else { lease.fence };
         let last = step(ACCEPTANCE_STEP, CENTRE, 1, format!("system-run://{id}"), &result)?;
         let steps = vec![
-            step(CONTEXT_STEP, CONTEXT_TEAM, attempts(context.replayed), format!("context-run://{}", context.run_id), &context.result.answer)?,
-            step(COLLABORATION_STEP, COLLABORATION_TEAM, attempts(agents.replayed), format!("collaboration-run://{}", agents.run_id), &agents.result)?,
+            step(
+                CONTEXT_STEP,
+                CONTEXT_TEAM,
+                attempts(context.replayed),
+                format!("context-run://{}", context.run_id),
+                &context.result.answer,
+            )?,
+            step(
+                COLLABORATION_STEP,
+                COLLABORATION_TEAM,
+                attempts(agents.replayed),
+                format!("collaboration-run://{}", agents.run_id),
+                &agents.result,
+            )?,
             SystemStep { depends_on: vec![CONTEXT_STEP.into(), COLLABORATION_STEP.into()], ..last },
         ];
         let mut entry = self.entry(ask, lease, "system.run", &result.outcome.to_string());
-        let both_answered = agents.result.outcome.is_complete() && context.result.answer.unresolved_questions.is_empty();
+        let both_answered = agents.result.outcome.is_complete()
+            && context.result.answer.unresolved_questions.is_empty();
         if both_answered && result.outcome == SystemOutcome::SystemRejected {
             entry.security_event = Some(SecurityEvent::OutsideContract);
         }
@@ -137,12 +156,16 @@ impl Supervisor {
             triage: result.triage.clone(),
             result,
             steps,
-            child_runs: ChildRuns { context_run_id: context.run_id, collaboration_run_id: agents.run_id },
+            child_runs: ChildRuns {
+                context_run_id: context.run_id,
+                collaboration_run_id: agents.run_id,
+            },
             context_graph_uri: format!("/v1/system-runs/{id}/context-graph"),
             created_at: lease.created_at,
             completed_at: Utc::now(),
         };
-        hold.finish(status, reply, Records { audit: vec![entry], events, ..Records::default() }).await
+        hold.finish(status, reply, Records { audit: vec![entry], events, ..Records::default() })
+            .await
     }
 }
 
@@ -157,7 +180,13 @@ impl SystemRequest {
     }
 }
 
-fn step(key: &str, owner: &str, attempt_count: u32, result_ref: String, result: &impl Serialize) -> Result<SystemStep> {
+fn step(
+    key: &str,
+    owner: &str,
+    attempt_count: u32,
+    result_ref: String,
+    result: &impl Serialize,
+) -> Result<SystemStep> {
     Ok(SystemStep {
         step_key: key.into(),
         owner: owner.into(),

@@ -50,7 +50,8 @@ pub(super) fn is_signed_by(mut card: Value, agent: &Workload, keys: &KeyRing) ->
     let signatures: Vec<a2a::AgentCardSignature> =
         signatures.and_then(|all| serde_json::from_value(all).ok()).unwrap_or_default();
     let verifies = |one: &a2a::AgentCardSignature| {
-        let header: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(&one.protected).ok()?).ok()?;
+        let header: Value =
+            serde_json::from_slice(&URL_SAFE_NO_PAD.decode(&one.protected).ok()?).ok()?;
         let (owner, key) = keys.find(header.get("kid")?.as_str()?)?;
         let input = signing_input(&one.protected, &card)?;
         Some(owner == agent && key.verifies(input.as_bytes(), &one.signature))

@@ -35,7 +35,13 @@ pub enum SendError {
 
 impl AgentClient {
     pub fn new(http: reqwest::Client, agent: Workload, url: &str, keys: Live<KeyRing>) -> Self {
-        Self { http, agent, url: url.trim_end_matches('/').into(), keys, card_checked: Arc::default() }
+        Self {
+            http,
+            agent,
+            url: url.trim_end_matches('/').into(),
+            keys,
+            card_checked: Arc::default(),
+        }
     }
 
     /// Fetches the agent's card and checks it against the agent's pinned key.
@@ -50,13 +56,18 @@ impl AgentClient {
     }
 
     /// Sends a task's JSON under the envelope that was signed for it, and waits for the report.
-    pub async fn send(&self, envelope: &Envelope, task: String) -> Result<SpecialistResult, SendError> {
+    pub async fn send(
+        &self,
+        envelope: &Envelope,
+        task: String,
+    ) -> Result<SpecialistResult, SendError> {
         if !self.card_checked.load(Ordering::Relaxed) {
             self.check_card().await?;
         }
         let mut message = Message::new(Role::User, vec![Part::text(task)]);
         message.context_id = Some(envelope.last().run.into());
-        let body = SendMessageRequest { message, configuration: None, metadata: None, tenant: None };
+        let body =
+            SendMessageRequest { message, configuration: None, metadata: None, tenant: None };
         let mut request = self
             .http
             .post(format!("{}{REST_PATH}/message:send", self.url))

@@ -21,7 +21,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
-use super::{AgentService, CARD_PATH, MAX_BODY_BYTES, REST_PATH, RPC_PATH, card, service::Rejection};
+use super::{
+    AgentService, CARD_PATH, MAX_BODY_BYTES, REST_PATH, RPC_PATH, card, service::Rejection,
+};
 
 type Service = State<Arc<AgentService>>;
 
@@ -53,18 +55,23 @@ struct Caller {
 impl FromRequestParts<Arc<AgentService>> for Caller {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, service: &Arc<AgentService>) -> Result<Self, Response> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<AgentService>,
+    ) -> Result<Self, Response> {
         let token = http::bearer(&parts.headers).unwrap_or_default();
         let authority = service.verifier.verify(token, Utc::now()).map_err(|refusal| {
             tracing::info!(reason = <&str>::from(refusal), "an envelope was refused");
             let body = json!({ "code": "INVALID_TASK_TOKEN", "detail": refusal.to_string() });
-            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], Json(body)).into_response()
+            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], Json(body))
+                .into_response()
         })?;
         let in_query = || {
             let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?;
             query.get(a2a::SVC_PARAM_VERSION).cloned()
         };
-        let version = http::header(&parts.headers, "a2a-version").map(String::from).or_else(in_query);
+        let version =
+            http::header(&parts.headers, "a2a-version").map(String::from).or_else(in_query);
         let traceparent = http::header(&parts.headers, trace::TRACEPARENT).map(String::from);
         // The spec reads a request that names no version as 0.3.
         Ok(Self { authority, version: version.unwrap_or("0.3".into()), traceparent })
@@ -85,7 +92,9 @@ impl Caller {
         let span = tracing::info_span!("a2a", otel.kind = "server");
         trace::adopt(&span, traceparent.as_deref());
         Ok(match operation? {
-            Operation::Send(request) => wire(&service.send(authority, *request).instrument(span).await?),
+            Operation::Send(request) => {
+                wire(&service.send(authority, *request).instrument(span).await?)
+            }
             Operation::Get(id) => wire(&*service.get(&authority, &id)?.borrow()),
             Operation::Cancel(id) => wire(&*service.cancel(&authority, &id)?.borrow()),
             Operation::List(request) => wire(&service.list(&authority, request)?),
@@ -106,12 +115,20 @@ async fn rest(
 ) -> Response {
     let task = path.strip_prefix("tasks/").map(|rest| rest.split_once(':').unwrap_or((rest, "")));
     let operation = match (method.as_str(), path.as_str(), task) {
-        ("POST", "message:send", _) => serde_json::from_slice(&body).map(Operation::Send).map_err(invalid),
-        ("GET", "tasks", _) => Query::try_from_uri(&uri).map(|q| Operation::List(q.0)).map_err(invalid),
-        _ if path.contains("/pushNotificationConfigs") => Err(A2AError::push_notification_not_supported()),
+        ("POST", "message:send", _) => {
+            serde_json::from_slice(&body).map(Operation::Send).map_err(invalid)
+        }
+        ("GET", "tasks", _) => {
+            Query::try_from_uri(&uri).map(|q| Operation::List(q.0)).map_err(invalid)
+        }
+        _ if path.contains("/pushNotificationConfigs") => {
+            Err(A2AError::push_notification_not_supported())
+        }
         ("GET", _, Some((id, ""))) => Ok(Operation::Get(id.into())),
         ("POST", _, Some((id, "cancel"))) => Ok(Operation::Cancel(id.into())),
-        (_, "message:stream" | "extendedAgentCard", _) | (_, _, Some((_, "subscribe"))) => Err(undeclared()),
+        (_, "message:stream" | "extendedAgentCard", _) | (_, _, Some((_, "subscribe"))) => {
+            Err(undeclared())
+        }
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
     let (status, body) = match caller.perform(&service, operation).await {
@@ -126,7 +143,9 @@ async fn rest(
 async fn json_rpc(State(service): Service, caller: Caller, body: Bytes) -> Response {
     let (id, operation) = match serde_json::from_slice::<JsonRpcRequest>(&body) {
         Ok(request) => (request.id, rpc_operation(&request.method, request.params)),
-        Err(error) if error.is_data() => (JsonRpcId::Null, Err(A2AError::invalid_request(error.to_string()))),
+        Err(error) if error.is_data() => {
+            (JsonRpcId::Null, Err(A2AError::invalid_request(error.to_string())))
+        }
         Err(error) => (JsonRpcId::Null, Err(A2AError::parse_error(error.to_string()))),
     };
     match caller.perform(&service, operation).await {
@@ -148,7 +167,9 @@ fn rpc_operation(method: &str, params: Option<Value>) -> Result<Operation, A2AEr
         methods::CANCEL_TASK => read(params).map(|task: GetTaskRequest| Operation::Cancel(task.id)),
         methods::LIST_TASKS => read(params).map(Operation::List),
         _ if !methods::is_valid(method) => Err(A2AError::method_not_found(method)),
-        _ if method.contains("PushNotification") => Err(A2AError::push_notification_not_supported()),
+        _ if method.contains("PushNotification") => {
+            Err(A2AError::push_notification_not_supported())
+        }
         _ => Err(undeclared()),
     }
 }
@@ -156,12 +177,16 @@ fn rpc_operation(method: &str, params: Option<Value>) -> Result<Operation, A2AEr
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         match self {
-            Self::Protocol(error) => (StatusCode::BAD_REQUEST, Json(rest_error(&error))).into_response(),
+            Self::Protocol(error) => {
+                (StatusCode::BAD_REQUEST, Json(rest_error(&error))).into_response()
+            }
             Self::Forbidden(why) => {
                 let body = json!({ "code": "INVALID_TASK_TOKEN", "detail": why });
                 (StatusCode::FORBIDDEN, Json(body)).into_response()
             }
-            Self::Busy => (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")]).into_response(),
+            Self::Busy => {
+                (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")]).into_response()
+            }
         }
     }
 }

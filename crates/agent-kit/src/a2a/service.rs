@@ -69,7 +69,9 @@ impl AgentService {
                 slot
             }
             Admission::Repeated(slot) => slot,
-            Admission::Forgotten => return Err(Rejection::Forbidden("this envelope has been used")),
+            Admission::Forgotten => {
+                return Err(Rejection::Forbidden("this envelope has been used"));
+            }
             Admission::Full => return Err(Rejection::Busy),
         };
         if request.configuration.and_then(|wish| wish.return_immediately) != Some(true) {
@@ -137,7 +139,11 @@ impl AgentService {
 
     pub(super) fn cancel(&self, authority: &Authority, id: &str) -> Result<Slot, A2AError> {
         let slot = self.get(authority, id)?;
-        if end(&slot, TaskState::Canceled, None) { Ok(slot) } else { Err(A2AError::task_not_cancelable(id)) }
+        if end(&slot, TaskState::Canceled, None) {
+            Ok(slot)
+        } else {
+            Err(A2AError::task_not_cancelable(id))
+        }
     }
 
     pub(super) fn list(
@@ -150,9 +156,12 @@ impl AgentService {
         let (Ok(skip), Ok(take @ 1..=100)) =
             (token.map_or(Ok(0), |token| token.parse::<usize>()), usize::try_from(page_size))
         else {
-            return Err(A2AError::invalid_params("pageSize is 1 to 100, and pageToken is a reply's"));
+            return Err(A2AError::invalid_params(
+                "pageSize is 1 to 100, and pageToken is a reply's",
+            ));
         };
-        let mut tasks: Vec<_> = self.tasks().of(Owner::of(authority)).map(|s| s.borrow().clone()).collect();
+        let mut tasks: Vec<_> =
+            self.tasks().of(Owner::of(authority)).map(|s| s.borrow().clone()).collect();
         tasks.retain(|task| {
             request.context_id.as_ref().is_none_or(|id| id.is_empty() || *id == task.context_id)
                 && request.status.as_ref().is_none_or(|state| *state == task.status.state)
@@ -161,7 +170,10 @@ impl AgentService {
         tasks.sort_by_key(|task| std::cmp::Reverse(task.status.timestamp));
         let (total, next) = (tasks.len(), skip.saturating_add(take));
         let with_artifacts = request.include_artifacts == Some(true);
-        let shown = |task: a2a::Task| a2a::Task { artifacts: task.artifacts.filter(|_| with_artifacts), ..task };
+        let shown = |task: a2a::Task| a2a::Task {
+            artifacts: task.artifacts.filter(|_| with_artifacts),
+            ..task
+        };
         Ok(ListTasksResponse {
             tasks: tasks.into_iter().skip(skip).take(take).map(shown).collect(),
             next_page_token: if next < total { next.to_string() } else { String::new() },

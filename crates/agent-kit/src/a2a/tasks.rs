@@ -46,7 +46,12 @@ impl Owner {
 }
 
 impl Tasks {
-    pub fn admit(&mut self, authority: &Authority, message: Digest, now: DateTime<Utc>) -> Admission {
+    pub fn admit(
+        &mut self,
+        authority: &Authority,
+        message: Digest,
+        now: DateTime<Utc>,
+    ) -> Admission {
         while let Some((_, key)) = self.expiries.first().filter(|(at, _)| *at <= now).copied() {
             self.expiries.pop_first();
             self.spent.remove(&key);

@@ -25,7 +25,12 @@ const EXECUTION_LIMIT: TimeDelta = TimeDelta::seconds(40);
 impl Store {
     /// Stores a proposal. If `unique`, and the same call on the same version of the case is waiting,
     /// running, done or in doubt, that action's id is given instead and nothing is added.
-    pub async fn propose(&self, tenant: &Tenant, proposal: &Proposal, unique: bool) -> Result<Uuid> {
+    pub async fn propose(
+        &self,
+        tenant: &Tenant,
+        proposal: &Proposal,
+        unique: bool,
+    ) -> Result<Uuid> {
         self.lapse_actions().await?;
         let mut transaction = self.0.database.lock(tenant).await?;
         let earlier = sql!(
@@ -40,7 +45,9 @@ impl Store {
             let unchanged = old.expected_version == proposal.expected_version
                 && (status != PendingApproval || old.policy_version == proposal.policy_version);
             // While a send is in doubt, no change to the case makes a second one safe.
-            if old.call == proposal.call && (unchanged || matches!(status, Executing | OutcomeUnknown)) {
+            if old.call == proposal.call
+                && (unchanged || matches!(status, Executing | OutcomeUnknown))
+            {
                 return Ok(old.action_id);
             }
         }
@@ -49,9 +56,17 @@ impl Store {
             _ => (PendingApproval, proposal.expires_at),
         };
         let (id, case, body) = (proposal.action_id, &proposal.case_id, json(proposal)?);
-        sql!("INSERT INTO actions VALUES ($1, $2, $3, $4, $5, $6, 'null')", id, tenant, case, status, due, body)
-            .run(&mut *transaction)
-            .await?;
+        sql!(
+            "INSERT INTO actions VALUES ($1, $2, $3, $4, $5, $6, 'null')",
+            id,
+            tenant,
+            case,
+            status,
+            due,
+            body
+        )
+        .run(&mut *transaction)
+        .await?;
         transaction.commit().await?;
         Ok(id)
     }
@@ -82,7 +97,12 @@ impl Store {
              ORDER BY action_id LIMIT $3",
             if status.is_some() { "AND status = $4" } else { "" }
         );
-        Statement::new(AssertSqlSafe(text), values).all(self.pool()).await?.iter().map(action).collect()
+        Statement::new(AssertSqlSafe(text), values)
+            .all(self.pool())
+            .await?
+            .iter()
+            .map(action)
+            .collect()
     }
 
     /// The approvals of these actions, oldest first.
@@ -101,13 +121,19 @@ impl Store {
         );
         let values = [Cell::from(tenant)].into_iter().chain(actions.iter().map(|&id| id.into()));
         let rows = Statement::new(AssertSqlSafe(text), values).all(self.pool()).await?;
-        rows.iter().map(|row| Ok((row.parse(0)?, row.parse(1)?, row.time(2)?, row.json(3)?))).collect()
+        rows.iter()
+            .map(|row| Ok((row.parse(0)?, row.parse(1)?, row.time(2)?, row.json(3)?)))
+            .collect()
     }
 
     /// Adds an approval to a pending action, and says whether it was the last one needed: then the
     /// action is now executing, and this caller alone must execute it. `None` if the approval does
     /// not count, because the action is no longer pending or this user has already approved.
-    pub async fn approve(&self, approval: &Approval, signed: &SignedApproval) -> Result<Option<bool>> {
+    pub async fn approve(
+        &self,
+        approval: &Approval,
+        signed: &SignedApproval,
+    ) -> Result<Option<bool>> {
         let (tenant, id, now) = (&approval.tenant, approval.action_id, Utc::now());
         let mut transaction = self.pool().begin_with(self.0.database.begin_statement()).await?;
         let lock = sql!(
@@ -141,7 +167,12 @@ impl Store {
         Ok(Some(last))
     }
 
-    pub async fn approvals_since(&self, tenant: &Tenant, by: &User, since: DateTime<Utc>) -> Result<i64> {
+    pub async fn approvals_since(
+        &self,
+        tenant: &Tenant,
+        by: &User,
+        since: DateTime<Utc>,
+    ) -> Result<i64> {
         let count = sql!(
             "SELECT COUNT(*) FROM approvals WHERE tenant_id = $1 AND user_name = $2 AND approved_at > $3",
             tenant,
@@ -199,7 +230,11 @@ impl Store {
         settlement: &Settlement,
     ) -> Result<bool> {
         // An executor that does come back knows better than the doubt that was recorded for it.
-        let also = if from == Executing && matches!(to, Executed | Failed) { OutcomeUnknown } else { from };
+        let also = if from == Executing && matches!(to, Executed | Failed) {
+            OutcomeUnknown
+        } else {
+            from
+        };
         set_status(tenant, id, [from, also], to, settlement, self.pool()).await
     }
 
@@ -207,12 +242,17 @@ impl Store {
     /// now nothing can; otherwise nobody knows.
     pub async fn give_up_action(&self, tenant: &Tenant, id: Uuid) -> Result<()> {
         let mut transaction = self.0.database.lock(tenant).await?;
-        let begun = sql!("SELECT COUNT(*) FROM effects WHERE tenant_id = $1 AND action_id = $2", tenant, id);
+        let begun = sql!(
+            "SELECT COUNT(*) FROM effects WHERE tenant_id = $1 AND action_id = $2",
+            tenant,
+            id
+        );
         let (to, why) = match begun.number(&mut *transaction).await? {
             0 => (Failed, "The tool server did not start the effect."),
             _ => (OutcomeUnknown, "The effect was started, and its end was not recorded."),
         };
-        set_status(tenant, id, [Executing; 2], to, &Settlement::because(why), &mut *transaction).await?;
+        set_status(tenant, id, [Executing; 2], to, &Settlement::because(why), &mut *transaction)
+            .await?;
         Ok(transaction.commit().await?)
     }
 

@@ -14,7 +14,8 @@ use crate::{
     sql::{Cell, Insert, cells},
 };
 
-const NEW_RUNS: Insert = Insert("INSERT INTO runs", "ON CONFLICT DO NOTHING RETURNING run_id, fence");
+const NEW_RUNS: Insert =
+    Insert("INSERT INTO runs", "ON CONFLICT DO NOTHING RETURNING run_id, fence");
 /// An upsert, because a joined `UPDATE` of many rows is not sure to use the index.
 const OWN_RUNS: Insert = Insert(
     "INSERT INTO runs",
@@ -62,12 +63,25 @@ pub(super) async fn write(
     for (write, passage) in writes.iter().zip(&passages) {
         match passage {
             Passage::Written => entries.extend(write.audit.iter().cloned()),
-            Passage::Short(reason) => entries.extend(write.audit.iter().map(|e| denied(e, *reason))),
+            Passage::Short(reason) => {
+                entries.extend(write.audit.iter().map(|e| denied(e, *reason)))
+            }
             Passage::Lost => {}
         }
     }
     let records = head.append(&entries, key)?.into_iter().map(|r| {
-        cells![r.chain_id, r.seq, r.tenant_id, r.run_id, r.action, r.security_event, r.at, r.entry, r.hash, r.signature]
+        cells![
+            r.chain_id,
+            r.seq,
+            r.tenant_id,
+            r.run_id,
+            r.action,
+            r.security_event,
+            r.at,
+            r.entry,
+            r.hash,
+            r.signature
+        ]
     });
     AUDIT.rows(records.collect(), on).await?;
     Ok(Written { passages, entries })
@@ -89,7 +103,9 @@ async fn open_gates(writes: &[Write], on: &mut AnyConnection) -> Result<Vec<Pass
     let mut usage = Usage::charge(writes, on).await?;
     let passage = |write: &Write| match &write.gate {
         Gate::Open => Passage::Written,
-        Gate::Charge(allowances) => usage.admit(allowances).map_or(Passage::Written, Passage::Short),
+        Gate::Charge(allowances) => {
+            usage.admit(allowances).map_or(Passage::Written, Passage::Short)
+        }
         Gate::NewRun(row) | Gate::OwnRun(row) => match row.as_slice() {
             [Cell::Text(run), Cell::Int(fence), ..] if held.contains(&(run.clone(), *fence)) => {
                 Passage::Written
@@ -131,7 +147,8 @@ impl Usage {
     }
 
     async fn apply(changes: &Changes, on: &mut AnyConnection) -> Result<HashMap<Digest, Used>> {
-        let rows = changes.iter().map(|(link, (used, at))| cells![*link, used.calls, used.ended, *at]);
+        let rows =
+            changes.iter().map(|(link, (used, at))| cells![*link, used.calls, used.ended, *at]);
         let mut before = HashMap::new();
         for row in USAGE.rows(rows.collect(), on).await? {
             let link = row.parse(0)?;
@@ -146,7 +163,9 @@ impl Usage {
             None => Some(Reason::GuardUnavailable),
             Some(used) if allowance.single_use && used.calls > 0 => Some(Reason::ToolTokenReplayed),
             Some(used) if used.ended => Some(Reason::ToolTaskEnded),
-            Some(used) => (used.calls >= allowance.calls.into()).then_some(Reason::ToolBudgetExhausted),
+            Some(used) => {
+                (used.calls >= allowance.calls.into()).then_some(Reason::ToolBudgetExhausted)
+            }
         };
         let refused = allowances.iter().filter_map(shortfall).min();
         for allowance in allowances {

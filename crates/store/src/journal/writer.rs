@@ -119,7 +119,8 @@ impl Writer {
 
     async fn commit(&mut self, writes: &[Write]) -> Result<Vec<Passage>, Failure> {
         let silent = || Failure { error: sqlx::Error::PoolTimedOut.into(), rolled_back: false };
-        let result = timeout(PATIENCE, self.transact(writes)).await.unwrap_or_else(|_| Err(silent()));
+        let result =
+            timeout(PATIENCE, self.transact(writes)).await.unwrap_or_else(|_| Err(silent()));
         result.inspect_err(|Failure { error, .. }| tracing::warn!(%error, "a commit failed"))
     }
 
@@ -158,9 +159,13 @@ impl Writer {
         .run(&mut *transaction)
         .await?;
         if let Some(Head { chain_id, seq, .. }) = &self.head {
-            sql!("UPDATE audit_chains SET length = $2 WHERE chain_id = $1 AND length < $2", chain_id, *seq)
-                .run(&mut *transaction)
-                .await?;
+            sql!(
+                "UPDATE audit_chains SET length = $2 WHERE chain_id = $1 AND length < $2",
+                chain_id,
+                *seq
+            )
+            .run(&mut *transaction)
+            .await?;
         }
         transaction.commit().await?;
         self.connection = Some(connection);

@@ -1,0 +1,177 @@
+//! Who is calling, and what follows from that.
+
+use std::{collections::BTreeSet, str::FromStr, sync::Arc};
+
+use axum::{
+    extract::{FromRequestParts, RawPathParams},
+    http::{Method, StatusCode, request::Parts},
+};
+use caseops_audit::{Entry, SecurityEvent};
+use caseops_authority::{Class, Digest, Tenant, User};
+use caseops_claims::{CaseId, Dossier};
+use caseops_guard::Target;
+use caseops_release::{Channel, Known, Reader, check_text};
+use caseops_store::{Role, Store};
+use caseops_supervisor::{Ask, Principal};
+use caseops_telemetry::http::header;
+use chrono::{DateTime, Utc};
+use strum::VariantArray;
+
+use super::{
+    Problem, Result,
+    envelope::{Deadline, is_token},
+    limits::Admission,
+};
+use crate::Api;
+
+/// The user and the credential of a command that runs on the data folder itself.
+pub(crate) const LOCAL: &str = "local";
+
+/// A request whose caller is known and may use its route.
+#[derive(Clone)]
+pub(crate) struct Cx(Arc<Request>);
+
+pub(crate) struct Request {
+    pub api: Arc<Api>,
+    pub who: Principal,
+    pub roles: BTreeSet<Role>,
+    pub deadline: DateTime<Utc>,
+    /// Empty for a GET.
+    pub idempotency_key: String,
+    params: RawPathParams,
+    _admission: Admission,
+}
+
+impl std::ops::Deref for Cx {
+    type Target = Request;
+
+    fn deref(&self) -> &Request {
+        &self.0
+    }
+}
+
+impl Cx {
+    pub(super) async fn admit(
+        api: Arc<Api>,
+        parts: &mut Parts,
+        allowed: &[Role],
+        route: &str,
+    ) -> Result<Self> {
+        let (who, roles) =
+            authenticate(&api, header(&parts.headers, "x-api-key").unwrap_or_default()).await?;
+        let admission = api.limits.admit(&who)?;
+        if !allowed.iter().any(|role| roles.contains(role)) {
+            let denial = Entry {
+                subject: Some(route.into()),
+                effect: Some("deny".into()),
+                security_event: Some(SecurityEvent::Denial),
+                ..who.entry("route.decision")
+            };
+            api.store().audit(denial).await?;
+            let names: Vec<_> = allowed.iter().map(Role::to_string).collect();
+            return Err(Problem::forbidden(format!("this needs the role {}", names.join(" or "))));
+        }
+        let idempotency_key = match header(&parts.headers, "idempotency-key") {
+            _ if parts.method != Method::POST => String::new(),
+            Some(key) if is_token(key, 120) => key.into(),
+            _ => {
+                return Err(Problem::invalid(
+                    "Idempotency-Key",
+                    "send 8 to 120 of A-Z a-z 0-9 . _ : -",
+                ));
+            }
+        };
+        let params = RawPathParams::from_request_parts(parts, &())
+            .await
+            .map_err(|e| Problem::invalid("path", e))?;
+        let deadline =
+            parts.extensions.get::<Deadline>().map_or_else(Utc::now, |deadline| deadline.0);
+        Ok(Self(Arc::new(Request {
+            api,
+            who,
+            roles,
+            deadline,
+            idempotency_key,
+            params,
+            _admission: admission,
+        })))
+    }
+
+    pub fn store(&self) -> &Store {
+        self.api.store()
+    }
+
+    pub fn tenant(&self) -> &Tenant {
+        &self.who.tenant
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+
+    /// A part of the path, if the route has it and it is well formed.
+    pub fn param<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.params.iter().find(|(key, _)| *key == name)?.1.parse().ok()
+    }
+
+    pub fn case(&self) -> Result<CaseId> {
+        self.param("case_id").ok_or_else(Problem::no_case)
+    }
+
+    pub async fn dossier(&self, case: &CaseId) -> Result<Arc<Dossier>> {
+        self.store().dossier(self.tenant(), case).await?.ok_or_else(Problem::no_case)
+    }
+
+    pub fn ask(&self) -> Result<Ask> {
+        let (who, idempotency_key) = (self.who.clone(), self.idempotency_key.clone());
+        Ok(Ask { who, case: self.case()?, idempotency_key, deadline: self.deadline })
+    }
+
+    /// A caller's own remark, without personal data or secrets, fit to be stored.
+    pub fn minimised(&self, text: &str) -> String {
+        let verdict = check_text(text, Class::Internal, self.reader(), &Known::default());
+        verdict.text.unwrap_or("[BLOCKED]".into())
+    }
+
+    pub fn reader(&self) -> Reader {
+        let personal = self.has(Role::Handler) || self.has(Role::Approver);
+        let clearance = match (personal, self.has(Role::Viewer)) {
+            (true, _) => Class::Restricted,
+            (false, true) => Class::Confidential,
+            (false, false) => Class::Internal,
+        };
+        Reader { clearance, channel: Channel::Internal, personal }
+    }
+}
+
+async fn authenticate(api: &Api, secret: &str) -> Result<(Principal, BTreeSet<Role>)> {
+    // Hashes are compared, so the time taken says nothing of the secret.
+    if let Some((_, tenant)) =
+        api.local.as_ref().filter(|(own, _)| Digest::of(own) == Digest::of(secret))
+    {
+        let who = Principal {
+            tenant: tenant.clone(),
+            user: User::fixed(LOCAL),
+            credential: LOCAL.into(),
+        };
+        return Ok((
+            who,
+            Role::VARIANTS.iter().copied().filter(|role| *role != Role::Approver).collect(),
+        ));
+    }
+    let failed = || {
+        Problem::new(StatusCode::UNAUTHORIZED, "AUTHENTICATION_FAILED", "send a valid X-API-Key")
+    };
+    if secret.is_empty() {
+        return Err(failed());
+    }
+    let key = api.store().authenticate(secret).await?.ok_or_else(failed)?;
+    let switches = &api.store().current_controls().await?.switches;
+    let now = Utc::now();
+    if switches.stops(&key.tenant, Target::User, key.user.as_str(), now)
+        || switches.stops(&key.tenant, Target::ApiKey, &key.key_id, now)
+    {
+        return Err(failed());
+    }
+    Ok((Principal { tenant: key.tenant, user: key.user, credential: key.key_id }, key.roles))
+}

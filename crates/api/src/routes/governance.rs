@@ -1,0 +1,89 @@
+//! Policy versions, and the tools against their manifests.
+
+use caseops_authority::{Class, Digest, Risk, Scope, ToolName};
+use caseops_guard::{Definition, Policy};
+use caseops_store::PolicyVersion;
+use caseops_supervisor::Text;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::framework::{Body, Cx, Page, Plain, Problem, Reply, Result};
+
+/// The last is in force. With none, the built-in policy is.
+pub(super) async fn policies(cx: Cx, (): ()) -> Result<Reply<Plain<Page<PolicyVersion>>>> {
+    Ok(Reply::ok(Plain(Page::whole(cx.store().policies().await?))))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PolicyFile {
+    /// The TOML file, with its `cedar` and its `tests`.
+    source: Text<1, { Policy::MAX_BYTES }>,
+}
+
+pub(super) async fn publish(
+    cx: Cx,
+    Body(file): Body<PolicyFile>,
+) -> Result<Reply<Plain<PolicyVersion>>> {
+    put_in_force(&cx, &file.source, None).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rollback {
+    /// The version to bring back, where 0 is the built-in one. By default, the one before.
+    number: Option<u32>,
+}
+
+/// A rollback is a new version, so that every decision's version names one period.
+pub(super) async fn roll_back(
+    cx: Cx,
+    Body(rollback): Body<Rollback>,
+) -> Result<Reply<Plain<PolicyVersion>>> {
+    let current =
+        cx.store().policies().await?.pop().map_or(0, |last| last.restores.unwrap_or(last.number));
+    let missing = || Problem::conflict("POLICY_NOT_FOUND", "there is no such earlier policy");
+    let number = rollback.number.or(current.checked_sub(1)).ok_or_else(missing)?;
+    put_in_force(&cx, &cx.store().policy_source(number).await?.ok_or_else(missing)?, Some(number))
+        .await
+}
+
+async fn put_in_force(
+    cx: &Cx,
+    source: &str,
+    restores: Option<u32>,
+) -> Result<Reply<Plain<PolicyVersion>>> {
+    Policy::load(String::new(), source).map_err(|why| Problem::invalid("source", why))?;
+    let published = cx.store().publish_policy(source, &cx.who.user, restores).await?;
+    let subject = published.version.clone();
+    Ok(Reply::created(Plain(published)).about(subject))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ToolLine {
+    name: ToolName,
+    version: String,
+    scope: Scope,
+    risk: Risk,
+    class: Option<Class>,
+    /// The hash of its definition as it is now.
+    digest: Option<Digest>,
+    /// Whether that is the hash in its manifest. If not, every call is denied.
+    pinned: bool,
+}
+
+pub(super) async fn tools(cx: Cx, (): ()) -> Result<Reply<Plain<Page<ToolLine>>>> {
+    let line = |tool: &Definition| {
+        let (manifest, digest) = (cx.api.manifest(&tool.name), tool.digest().ok());
+        ToolLine {
+            name: tool.name.clone(),
+            version: tool.version.clone(),
+            scope: tool.scope.clone(),
+            risk: tool.risk,
+            class: manifest.map(|manifest| manifest.class),
+            pinned: manifest.is_some_and(|manifest| Some(manifest.digest) == digest),
+            digest,
+        }
+    };
+    Ok(Reply::ok(Plain(Page::whole(cx.api.definitions.iter().map(line).collect()))))
+}

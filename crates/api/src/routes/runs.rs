@@ -1,0 +1,125 @@
+use caseops_audit::Entry;
+use caseops_claims::CaseId;
+use caseops_store::{AuditFilter, RunLine};
+use caseops_supervisor::{
+    AnyRun,
+    baseline::{Investigation, InvestigationRequest},
+    collaboration::{CollaborationRequest, CollaborationRun},
+    context::{ContextRequest, ContextRun},
+    single::{AgentRun, AgentRunRequest},
+    system::{Graph, SystemRequest, SystemRun},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::audit;
+use crate::framework::{Body, Cx, Page, Paging, Params, Plain, Problem, Reply, Result};
+
+pub(super) async fn baseline(
+    cx: Cx,
+    Body(request): Body<InvestigationRequest>,
+) -> Result<Reply<Investigation>> {
+    if request.notification_action.is_some_and(|action| action != "draft") {
+        return Err(Problem::invalid("notification_action", "this route can only draft"));
+    }
+    Ok(Reply::of_run(cx.api.supervisor.investigate(&cx.ask()?).await?, |run| run.investigation_id))
+}
+
+pub(super) async fn single(
+    cx: Cx,
+    Body(request): Body<AgentRunRequest>,
+) -> Result<Reply<AgentRun>> {
+    Ok(Reply::of_run(cx.api.supervisor.run_agent(&cx.ask()?, &request).await?, |run| run.run_id))
+}
+
+pub(super) async fn collaboration(
+    cx: Cx,
+    Body(request): Body<CollaborationRequest>,
+) -> Result<Reply<CollaborationRun>> {
+    Ok(Reply::of_run(cx.api.supervisor.collaborate(&cx.ask()?, &request).await?, |run| run.run_id))
+}
+
+pub(super) async fn context(
+    cx: Cx,
+    Body(request): Body<ContextRequest>,
+) -> Result<Reply<ContextRun>> {
+    let answer = cx.api.supervisor.build_context(&cx.ask()?, &request).await?;
+    Ok(Reply::of_run(answer, |run| run.run_id).with_free_text())
+}
+
+pub(super) async fn system(cx: Cx, Body(request): Body<SystemRequest>) -> Result<Reply<SystemRun>> {
+    Ok(Reply::of_run(cx.api.supervisor.run_system(&cx.ask()?, &request).await?, |run| {
+        run.system_run_id
+    }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct OfCase {
+    case_id: Option<CaseId>,
+}
+
+pub(super) async fn list(
+    cx: Cx,
+    (Params(paging), Params(of)): (Params<Paging>, Params<OfCase>),
+) -> Result<Reply<Plain<Page<RunLine>>>> {
+    let before = paging.read(|cursor| cursor.parse().ok())?;
+    let runs = cx.store().runs(cx.tenant(), of.case_id.as_ref(), before, paging.limit()).await?;
+    Ok(Reply::ok(Plain(Page::new(runs, paging.limit(), |run| run.run_id.into()))))
+}
+
+pub(super) async fn read(cx: Cx, (): ()) -> Result<Reply<AnyRun>> {
+    let id = cx.param("run_id");
+    let (case, run) = find(&cx, id).await?.ok_or_else(no_run)?;
+    Ok(Reply { case: Some(case), run: id, ..Reply::ok(run) }.with_free_text())
+}
+
+/// A system run's tools are called by its collaboration run.
+pub(super) async fn decisions(
+    cx: Cx,
+    Params(paging): Params<Paging>,
+) -> Result<Reply<Plain<Page<Entry>>>> {
+    let run = match find(&cx, cx.param("run_id")).await?.ok_or_else(no_run)?.1 {
+        AnyRun::System(run) => Some(run.child_runs.collaboration_run_id),
+        _ => cx.param("run_id"),
+    };
+    let filter =
+        AuditFilter { run, action: Some("tool.decision".into()), ..AuditFilter::default() };
+    Ok(Reply::ok(Plain(audit::entries(
+        audit::page(&cx, Some(cx.tenant()), &paging, filter).await?,
+    )?)))
+}
+
+pub(super) async fn graph(cx: Cx, (): ()) -> Result<Reply<Graph>> {
+    let missing = || Problem::not_found("SYSTEM_RUN_NOT_FOUND", "system run");
+    let (case, run) = match find(&cx, cx.param("run_id")).await?.ok_or_else(missing)? {
+        (case, AnyRun::System(run)) => (case, run),
+        (_, AnyRun::Unfinished(line)) if line.kind == caseops_supervisor::system::KIND => {
+            return Err(Problem::conflict("SYSTEM_RUN_NOT_TERMINAL", "the run has not finished"));
+        }
+        _ => return Err(missing()),
+    };
+    let context = find(&cx, Some(run.child_runs.context_run_id)).await?;
+    let agents = find(&cx, Some(run.child_runs.collaboration_run_id)).await?;
+    let (Some((_, AnyRun::Context(context))), Some((_, AnyRun::Collaboration(agents)))) =
+        (context, agents)
+    else {
+        return Err(missing());
+    };
+    Ok(Reply {
+        case: Some(case),
+        run: Some(run.system_run_id),
+        ..Reply::ok(Graph::new(&run, &context, &agents))
+    })
+}
+
+async fn find(cx: &Cx, id: Option<Uuid>) -> Result<Option<(CaseId, AnyRun)>> {
+    let Some(stored) = cx.store().run(cx.tenant(), id.unwrap_or_default()).await? else {
+        return Ok(None);
+    };
+    Ok(Some((stored.line.case_id.clone(), stored.try_into().map_err(caseops_store::Error::from)?)))
+}
+
+fn no_run() -> Problem {
+    Problem::not_found("RUN_NOT_FOUND", "run")
+}

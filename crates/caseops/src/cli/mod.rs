@@ -1,0 +1,130 @@
+//! The command line. Each command's own options stand beside its code.
+
+mod settings;
+
+use std::path::PathBuf;
+
+use caseops_authority::Tenant;
+pub(crate) use settings::span;
+pub use settings::{Service, Settings};
+
+use crate::{
+    commands::{
+        actions, audit, bench, browse, erase, governance, import, investigate, keys, kill, serve,
+        setup, text,
+    },
+    print::Format,
+};
+
+const EXAMPLES: &str = "Examples:
+  caseops demo
+  caseops import rulebook motor.toml
+  caseops import cases claims.xlsx --rulebook motor --map case_id=\"Claim No\"
+  caseops investigate --all --format csv > triage.csv";
+
+/// Investigates insurance claims with agents that stay safe after the model is fooled.
+#[derive(clap::Parser)]
+#[command(name = "caseops", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) options: Options,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+pub(crate) struct Options {
+    /// Holds the keys and caseops.db [default: the platform's data folder]
+    #[arg(long, global = true, env = "CASEOPS_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// A PostgreSQL database to use instead of caseops.db
+    #[arg(
+        long,
+        global = true,
+        env = "CASEOPS_DATABASE_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pub database_url: Option<String>,
+    /// The tenant to act in. An API key has its own [default: default]
+    #[arg(long, global = true, env = "CASEOPS_TENANT")]
+    pub tenant: Option<Tenant>,
+    /// Be a client of this deployment, instead of using the data folder
+    #[arg(long, global = true, env = "CASEOPS_URL")]
+    pub url: Option<url::Url>,
+    /// Act as this key's user, instead of as `local`
+    #[arg(
+        long,
+        global = true,
+        env = "CASEOPS_API_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
+    pub api_key: Option<String>,
+    /// How results are printed [default: table]
+    #[arg(long, global = true)]
+    pub format: Option<Format>,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Investigate a claim, then watch a fooled agent get nowhere
+    Demo,
+    /// Run the API, the tool server and the investigators
+    Serve(serve::Serve),
+    /// Bring in rulebooks, claims tables, documents and runbooks
+    #[command(subcommand)]
+    Import(import::Import),
+    /// Triage cases: one line each
+    Investigate(investigate::Investigate),
+    /// List and read cases
+    #[command(subcommand)]
+    Cases(browse::Cases),
+    /// Read, release, quarantine and label documents
+    #[command(subcommand)]
+    Documents(browse::Documents),
+    /// List and read runs
+    #[command(subcommand)]
+    Runs(browse::Runs),
+    /// Propose, approve and reject writes
+    #[command(subcommand)]
+    Actions(actions::Actions),
+    /// Manage API keys and signing keys
+    #[command(subcommand)]
+    Key(keys::Key),
+    /// Issue bearer tokens for MCP clients
+    #[command(subcommand)]
+    Token(keys::Token),
+    /// Turn kill switches on and off
+    #[command(subcommand)]
+    Kill(kill::Kill),
+    /// Read and verify the audit
+    #[command(subcommand)]
+    Audit(audit::Audit),
+    /// Remove a case's personal data from every copy
+    Erase(erase::Erase),
+    /// Check, publish and roll back ToolGuard's policy
+    #[command(subcommand)]
+    Policy(governance::Policy),
+    /// Compare the tools with their manifests
+    #[command(subcommand)]
+    Tools(governance::Tools),
+    /// Say whether text holds instructions to the system
+    Screen(text::Input),
+    /// Pass text through OutputGuard
+    Release(text::Release),
+    /// Measure correct runs a second
+    Bench(bench::Bench),
+    /// Prepare keys and a database ahead of the first start
+    #[command(subcommand)]
+    Setup(setup::Setup),
+    /// Copy the embedded database, also while it is in use
+    Backup(setup::Backup),
+    /// Compare a restored database with the live one, and verify its audit
+    RestoreDrill(setup::Drill),
+    #[command(hide = true)]
+    ParseDocument,
+}

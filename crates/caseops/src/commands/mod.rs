@@ -1,0 +1,219 @@
+//! The commands. Results go to standard output, and messages to standard error.
+
+pub(crate) mod actions;
+pub(crate) mod audit;
+pub(crate) mod bench;
+pub(crate) mod browse;
+mod demo;
+pub(crate) mod erase;
+pub(crate) mod governance;
+pub(crate) mod import;
+pub(crate) mod investigate;
+pub(crate) mod keys;
+pub(crate) mod kill;
+pub(crate) mod serve;
+pub(crate) mod setup;
+pub(crate) mod text;
+
+use std::{io, path::Path, process::ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use caseops_authority::Tenant;
+use caseops_store::Mode;
+use caseops_telemetry::Telemetry;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use tracing::Level;
+
+use crate::{
+    Cli, Settings,
+    cli::{Command, Options},
+    client::{Client, Route, route, text},
+    print::{self, Format, Rows, note},
+    stack::{Plan, Stack},
+};
+
+/// Exits with 0 when done, 1 when it failed, and 2 on wrong usage.
+pub fn main(Cli { command, options, settings }: Cli) -> ExitCode {
+    let session = Session { options, settings, connection: OnceCell::new() };
+    let result = match command {
+        Command::ParseDocument => return caseops_intake::document::serve_child(),
+        Command::Screen(input) => input.screen(),
+        Command::Release(release) => release.run(),
+        command => with_services(command, session),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // As with `caseops … | head`.
+    if error
+        .downcast_ref()
+        .is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    note!("error: {error:#}");
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
+
+fn with_services(command: Command, session: Session) -> Result<()> {
+    let serving =
+        if let Command::Serve(serve) = &command { Some(serve.service_name()) } else { None };
+    let _telemetry = Telemetry::start(caseops_telemetry::Options {
+        otlp_endpoint: session.settings.otlp_endpoint.clone().filter(|url| !url.is_empty()),
+        level: session.settings.log_level.unwrap_or(if serving.is_some() {
+            Level::INFO
+        } else {
+            Level::WARN
+        }),
+        json_logs: serving.is_some(),
+        service: serving.unwrap_or("caseops".into()),
+    })?;
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let result = run(command, &session).await;
+        if let Some((_, Some(stack))) = session.connection.into_inner() {
+            stack.stop().await;
+        }
+        result
+    })
+}
+
+async fn run(command: Command, session: &Session) -> Result<()> {
+    match command {
+        Command::Demo => demo::run(session).await,
+        Command::Serve(it) => it.run(session).await,
+        Command::Import(it) => it.run(session).await,
+        Command::Investigate(it) => it.run(session).await,
+        Command::Cases(it) => it.run(session).await,
+        Command::Documents(it) => it.run(session).await,
+        Command::Runs(it) => it.run(session).await,
+        Command::Actions(it) => it.run(session).await,
+        Command::Key(it) => it.run(session).await,
+        Command::Token(it) => it.run(session).await,
+        Command::Kill(it) => it.run(session).await,
+        Command::Audit(it) => it.run(session).await,
+        Command::Erase(it) => it.run(session).await,
+        Command::Policy(it) => it.run(session).await,
+        Command::Tools(it) => it.run(session).await,
+        Command::Bench(it) => it.run(session).await,
+        Command::Setup(it) => it.run(session).await,
+        Command::Backup(it) => it.run(session).await,
+        Command::RestoreDrill(it) => it.run(session).await,
+        Command::Screen(_) | Command::Release(_) | Command::ParseDocument => Ok(()),
+    }
+}
+
+/// Options that do not go together.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(&'static str);
+
+/// One run of a command: its options, and its way to the API once it needs one.
+pub(crate) struct Session {
+    options: Options,
+    settings: Settings,
+    connection: OnceCell<(Client, Option<Stack>)>,
+}
+
+impl Session {
+    /// An API key selects its own tenant, so a `--tenant` that differs must not be passed over.
+    async fn client(&self) -> Result<&Client> {
+        let is_first = !self.connection.initialized();
+        let client = self.connect().await?;
+        if let (true, Some(_), Some(asked)) =
+            (is_first, &self.options.api_key, &self.options.tenant)
+        {
+            let me = client.get(route!["me"]).await?;
+            let own = text(&me, "/tenant");
+            ensure!(
+                own == asked.as_str(),
+                "this API key belongs to the tenant {own}, not to {asked}"
+            );
+        }
+        Ok(client)
+    }
+
+    /// A client of `--url`, or else of services started here over the data folder.
+    async fn connect(&self) -> Result<&Client> {
+        let connect = async || {
+            let Options { url, api_key, .. } = &self.options;
+            let (client, stack) = match url {
+                Some(url) => (
+                    Client::new(
+                        url.clone(),
+                        api_key.clone().ok_or(Usage("--url needs --api-key"))?,
+                    )?,
+                    None,
+                ),
+                None => {
+                    let mut plan = Plan { local: Some(self.tenant()), ..self.plan(Mode::Real)? };
+                    // These describe a server, and the services of this command are its own.
+                    plan.settings.peer_url.clear();
+                    let stack = Stack::start(plan).await?;
+                    let key = api_key.clone().or(stack.local_key.clone()).unwrap_or_default();
+                    (Client::new(stack.addresses.api.parse()?, key)?, Some(stack))
+                }
+            };
+            anyhow::Ok((client, stack))
+        };
+        Ok(&self.connection.get_or_try_init(connect).await?.0)
+    }
+
+    /// The services over the data folder. Only someone who can read its keys gets this far.
+    fn plan(&self, mode: Mode) -> Result<Plan> {
+        ensure!(
+            self.options.url.is_none(),
+            Usage("this command works on the data folder, and takes no --url")
+        );
+        let usual = || {
+            dirs::data_dir()
+                .map(|all| all.join(if mode == Mode::Demo { "caseops-demo" } else { "caseops" }))
+        };
+        let data_dir =
+            self.options.data_dir.clone().or_else(usual).ok_or(Usage("pass --data-dir"))?;
+        let database_url = self.options.database_url.clone();
+        Ok(Plan { database_url, mode, ..Plan::embedded(data_dir, self.settings.clone())? })
+    }
+
+    fn tenant(&self) -> Tenant {
+        self.options.tenant.clone().unwrap_or(Tenant::fixed("default"))
+    }
+
+    fn format(&self) -> Format {
+        self.options.format.unwrap_or_default()
+    }
+
+    fn show(&self, value: &Value) -> Result<()> {
+        print::object(self.format(), value)
+    }
+
+    async fn get(&self, route: Route) -> Result<()> {
+        self.show(&self.client().await?.get(route).await?)
+    }
+
+    async fn post(&self, route: Route, body: Value) -> Result<()> {
+        self.show(&self.client().await?.post(route, body).await?)
+    }
+
+    async fn list(
+        &self,
+        route: Route,
+        most: Option<usize>,
+        columns: &[&'static str],
+    ) -> Result<()> {
+        let client = self.client().await?;
+        let mut rows = Rows::new(self.format(), columns)?;
+        client.each(route, most, |item| rows.add(&item)).await?;
+        rows.finish()
+    }
+}
+
+/// A file's name and bytes. One that is over the limit is refused before it is read.
+fn read_file(path: &Path, limit: usize) -> Result<(String, Vec<u8>)> {
+    let size = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len();
+    ensure!(
+        size <= limit as u64,
+        "{} is larger than the limit of {} KiB",
+        path.display(),
+        limit >> 10
+    );
+    Ok((path.file_name().unwrap_or_default().to_string_lossy().into(), crate::keys::read(path)?))
+}

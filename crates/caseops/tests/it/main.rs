@@ -1,0 +1,8 @@
+//! The whole program, over real HTTP hops.
+//!
+//! Each test has a database of its own: SQLite, or one on the PostgreSQL server that
+//! `CASEOPS_TEST_POSTGRES_URL` names.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod world;
