@@ -3,9 +3,28 @@
 CHAPTERS := 01 02 03 04 05 06 07
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/caseops
 VENV := $(CACHE)/interop-venv
+CONTAINERS := --features caseops-acceptance/containers --bin with-postgres-container
 TARGET_DIR = $(shell cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
-.PHONY: test test-postgres lint programs interop
+.PHONY: acceptance acceptance-no-registry restore-drill
+.PHONY: test test-postgres test-containers test-alerts lint programs interop
+
+acceptance:
+	@deploy/acceptance/run $(CHAPTERS)
+
+$(CHAPTERS:%=acceptance-chapter-%): acceptance-chapter-%:
+	@deploy/acceptance/run $*
+
+# For a Debian machine that can pull no image. Needs root, Rust and mmdebstrap.
+acceptance-no-registry: programs
+	deploy/no-registry/images
+	deploy/no-registry/programs $(TARGET_DIR)/debug
+	$(MAKE) --no-print-directory acceptance PROGRAMS=caseops-programs \
+		BASE_IMAGE=caseops-debian-base POSTGRES_IMAGE=caseops-debian-postgres
+
+# Against the stack of `docker compose up`. DUMP=FILE keeps the backup.
+restore-drill:
+	@deploy/restore-drill $(DUMP)
 
 test:
 	cargo test --workspace
@@ -14,9 +33,19 @@ test:
 test-postgres:
 	.ci/with-postgres cargo test --workspace --test it
 
+# The same tests, with PostgreSQL started by testcontainers from POSTGRES_IMAGE.
+test-containers:
+	cargo build --workspace $(CONTAINERS)
+	$(TARGET_DIR)/debug/with-postgres-container cargo test --workspace --test it
+
+test-alerts:
+	promtool check config deploy/observability/prometheus.yml
+	promtool test rules deploy/observability/rules.test.yml
+
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy --workspace $(CONTAINERS) -- -D warnings
 
 # --workspace selects the features that the tests do, so that both share one build.
 programs:

@@ -51,7 +51,9 @@ impl Rows {
         let field = |path: &&str| row.pointer(&format!("/{path}")).unwrap_or(&Value::Null);
         let fields = self.columns.iter().map(field);
         match self.format {
-            Format::Table => drop(self.table.add_row(fields.map(|value| line(&cell(value, ", "))))),
+            Format::Table => {
+                self.table.add_row(fields.map(|value| line(&cell(value, ", "))));
+            }
             Format::Csv => write_csv(&mut self.out, fields.map(|value| cell(value, ";")))?,
             Format::Json => {
                 write!(self.out, "{}\n  {row}", if self.count == 0 { "" } else { "," })?

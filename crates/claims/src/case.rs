@@ -99,6 +99,9 @@ pub struct Case {
     pub facts_revision: u32,
     /// The documents that its table row lists.
     pub listed: Vec<Document>,
+    /// Its documents and text are gone, so what is left of it must not be judged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
 }
 
 impl Case {
@@ -145,6 +148,7 @@ impl Case {
             facts_revision: previous
                 .map_or(1, |case| case.facts_revision + u32::from(case.facts != record.facts)),
             listed,
+            erased: false,
         }
     }
 }

@@ -24,12 +24,13 @@ pub struct Dossier {
     pub checklist: Checklist,
 }
 
-/// No version of a case's rulebook covers the day on which it was filed.
+/// Why no rulebook governs a case.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("no version of rulebook {rulebook} is in force on {day}, when the case was filed")]
-pub struct NotInForce {
-    rulebook: RulebookId,
-    day: NaiveDate,
+pub enum NotInForce {
+    #[error("no version of rulebook {rulebook} is in force on {day}, when the case was filed")]
+    NoVersion { rulebook: RulebookId, day: NaiveDate },
+    #[error("the case was erased, and can no longer be judged")]
+    Erased,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,9 +60,12 @@ impl Dossier {
 
     /// The version that governs this case.
     pub fn rulebook(&self) -> Result<&Rulebook, NotInForce> {
+        if self.case.erased {
+            return Err(NotInForce::Erased);
+        }
         let day = self.case.submitted_at.date_naive();
         Rulebook::in_force(&self.rulebooks, day)
-            .ok_or_else(|| NotInForce { rulebook: self.case.rulebook.clone(), day })
+            .ok_or_else(|| NotInForce::NoVersion { rulebook: self.case.rulebook.clone(), day })
     }
 
     pub fn required(&self) -> Result<Vec<Code>, NotInForce> {

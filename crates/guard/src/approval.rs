@@ -50,6 +50,10 @@ impl Approval {
 }
 
 impl SignedApproval {
+    pub(crate) fn key_id(&self) -> &str {
+        self.seal.split_once('.').unwrap_or_default().0
+    }
+
     pub fn verify(&self, keys: &KeyRing) -> Option<Approval> {
         let signer = keys.signer(&signed_bytes(&self.statement), &self.seal)?;
         serde_json::from_str(&self.statement).ok().filter(|_| *signer == Workload::AUTHORITY)

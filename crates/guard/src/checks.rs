@@ -102,11 +102,8 @@ impl<'a> Checks<'a> {
 
     pub fn apply_policy(&mut self) {
         let manifest = &*self.tool.manifest;
-        let amount = manifest.amount_argument.as_ref().map(|name| {
-            let text = self.request.call.arguments.get(name).and_then(|value| value.as_str());
-            text.unwrap_or_default()
-        });
-        let question = Question::of_call(self.request.authority, manifest, self.label, amount);
+        let Request { authority, call, .. } = self.request;
+        let question = Question::of_call(authority, manifest, self.label, call.arguments);
         let policy = &self.controls.policy;
         self.require(policy.allows_call(&question), Reason::ToolPolicyDenied);
         if self.tool.has_effect() {
@@ -160,6 +157,8 @@ impl<'a> Checks<'a> {
                 && self.counts(one)
         };
         self.require(approvals.iter().all(valid), Reason::ApprovalInvalid);
+        let revoked = presented.iter().any(|one| self.is_on(Target::SigningKey, one.key_id()));
+        self.require(!revoked, Reason::ApprovalInvalid);
         let current = |one: &Approval| one.policy_version == self.controls.policy.version();
         self.require(approvals.iter().all(current), Reason::ApprovalStale);
         let people: BTreeSet<_> = approvals.iter().map(|one| &one.approver).collect();
@@ -170,7 +169,8 @@ impl<'a> Checks<'a> {
 
     fn counts(&self, approval: &Approval) -> bool {
         let grant = self.request.authority.grant();
-        let question = Question::of_approval(approval, &self.tool.manifest);
+        let question =
+            Question::of_approval(approval, &self.tool.manifest, self.request.call.arguments);
         approval.call == self.call
             && approval.tenant == grant.tenant
             && Some(&approval.resource) == self.resource.as_ref()

@@ -6,6 +6,7 @@ use cedar_policy::{
     RestrictedExpression as Expression, Schema, ValidationMode, Validator,
 };
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{Approval, Label, Manifest};
 
@@ -181,28 +182,31 @@ impl Question {
         authority: &Authority,
         manifest: &Manifest,
         label: Label,
-        amount: Option<&str>,
+        arguments: &Value,
     ) -> Self {
         let grant = authority.grant();
-        // An amount that cannot be read counts as the largest there is, never as zero.
-        let rounded = |text: &str| text.parse().ok().filter(|amount: &f64| *amount >= 0.0);
         Self {
             caller: authority.caller().to_string(),
             purpose: grant.purpose.to_string(),
             label: label.class,
             untrusted: label.untrusted,
-            amount: amount.map_or(0, |text| rounded(text).map_or(i64::MAX, |n| n.ceil() as i64)),
-            ..Self::of_tool(&grant.tenant, &grant.user, manifest)
+            ..Self::of_tool(&grant.tenant, &grant.user, manifest, arguments)
         }
     }
 
-    /// Asks whether this person may approve a call of this tool.
-    pub fn of_approval(approval: &Approval, manifest: &Manifest) -> Self {
-        Self::of_tool(&approval.tenant, &approval.approver, manifest)
+    /// Asks whether this person may approve this call.
+    pub fn of_approval(approval: &Approval, manifest: &Manifest, arguments: &Value) -> Self {
+        Self::of_tool(&approval.tenant, &approval.approver, manifest, arguments)
     }
 
-    fn of_tool(tenant: &Tenant, user: &User, manifest: &Manifest) -> Self {
+    fn of_tool(tenant: &Tenant, user: &User, manifest: &Manifest, arguments: &Value) -> Self {
+        // An amount that cannot be read counts as the largest there is, never as zero.
+        let amount = |name: &String| {
+            let read = arguments.get(name).and_then(|value| value.as_str()?.parse::<f64>().ok());
+            read.filter(|amount| *amount >= 0.0).map_or(i64::MAX, |amount| amount.ceil() as i64)
+        };
         Self {
+            amount: manifest.amount_argument.as_ref().map_or(0, amount),
             user: user.to_string(),
             tool: manifest.id.to_string(),
             tenant: tenant.to_string(),

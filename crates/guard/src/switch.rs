@@ -48,6 +48,9 @@ pub struct Switch {
     pub name: String,
     pub reason: String,
     pub owner: User,
+    /// Then a tenant's admin can neither lift it nor shorten it.
+    #[serde(default)]
+    pub by_operator: bool,
     pub since: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
 }

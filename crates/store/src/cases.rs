@@ -34,6 +34,7 @@ pub struct CaseLine {
     pub case_id: CaseId,
     pub version: u32,
     pub rulebook_id: RulebookId,
+    pub erased: bool,
 }
 
 impl Store {
@@ -77,7 +78,7 @@ impl Store {
 
     pub async fn cases(&self, tenant: &Tenant, after: &str, limit: u32) -> Result<Vec<CaseLine>> {
         let page = sql!(
-            "SELECT case_id, version, rulebook_id FROM cases WHERE tenant_id = $1 AND case_id > $2
+            "SELECT case_id, version, rulebook_id, body FROM cases WHERE tenant_id = $1 AND case_id > $2
              ORDER BY case_id LIMIT $3",
             tenant,
             after,
@@ -88,6 +89,8 @@ impl Store {
                 case_id: row.parse(0)?,
                 version: row.count(1)?,
                 rulebook_id: row.parse(2)?,
+                // A damaged case is still listed, and says so when it is read.
+                erased: row.json::<Case>(3).is_ok_and(|case| case.erased),
             })
         };
         page.all(self.pool()).await?.into_iter().map(line).collect()

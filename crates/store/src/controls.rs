@@ -80,6 +80,7 @@ impl Store {
             name: String::new(),
             reason: "CASEOPS_TOOL_GUARD_ENABLED is false".into(),
             owner: User::fixed("environment"),
+            by_operator: true,
             since: now,
             expires_at: None,
         }));
@@ -94,6 +95,12 @@ impl Store {
         let controls = Arc::new(Controls { switches: switches.into_iter().collect(), policy });
         *state = (Some(read), Some(controls.clone()));
         Ok(controls)
+    }
+
+    /// What is in force this instant, whichever process changed it.
+    pub async fn fresh_controls(&self) -> Result<Arc<Controls>> {
+        self.0.controls.expire().await;
+        self.current_controls().await
     }
 
     pub async fn switch_on(&self, switch: &Switch) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use caseops_authority::{Digest, Tenant};
-use caseops_claims::{Case, CaseId, Signals, Value};
+use caseops_claims::{Case, CaseId};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,7 +52,7 @@ impl Store {
         Tombstone { tenant: tenant.clone(), case_hash, erased_at: Utc::now() }
     }
 
-    /// Leaves the case's id, amount, dates and those labels and values that its rulebook lists.
+    /// Leaves the case's id, amounts and dates, and that each of its actions happened.
     pub async fn erase(&self, tenant: &Tenant, id: &CaseId) -> Result<Erasure> {
         let tombstone = self.tombstone(tenant, id);
         let mut transaction = self.0.database.lock(tenant).await?;
@@ -76,37 +76,11 @@ impl Store {
             );
         }
         removed.insert("previews".into(), empty_previews(tenant, id, on).await?);
-        self.strip_case(tenant, id, on).await?;
+        strip_case(tenant, id, on).await?;
         bury(&tombstone, on).await?;
         transaction.commit().await?;
         self.empty_log().await?;
         Ok(Erasure { tombstone, removed })
-    }
-
-    async fn strip_case(&self, tenant: &Tenant, id: &CaseId, on: &mut AnyConnection) -> Result<()> {
-        let Some(dossier) = self.dossier(tenant, id).await? else { return Ok(()) };
-        let mut case: Case = dossier.case.clone();
-        let unknown =
-            dossier.checklist.unclassified.iter().filter(|(_, meaning)| meaning.is_none());
-        let unknown: std::collections::HashSet<_> =
-            unknown.map(|(document, _)| &document.id).collect();
-        let judged = dossier.rulebook().is_ok();
-        case.listed.retain(|document| judged && !unknown.contains(&document.id));
-        for (name, value) in &mut case.facts.other {
-            if matches!(value, Value::Text(_)) {
-                *value = Signals::listed(name, value.clone(), &dossier.rulebooks);
-            }
-        }
-        let body = json(&case)?;
-        let update = sql!(
-            "UPDATE cases SET version = version + 1, digest = $3, body = $4
-             WHERE tenant_id = $1 AND case_id = $2",
-            tenant,
-            id,
-            Digest::of(&body),
-            body
-        );
-        update.run(on).await.map(drop)
     }
 
     /// SQLite's log still holds the old pages until it is truncated, which readers can delay.
@@ -185,23 +159,51 @@ async fn bury(
     insert.run(on).await.map(drop)
 }
 
-/// Keeps that each action happened, and removes what it said and to whom.
+async fn strip_case(tenant: &Tenant, id: &CaseId, on: &mut AnyConnection) -> Result<()> {
+    let find = sql!("SELECT body FROM cases WHERE tenant_id = $1 AND case_id = $2", tenant, id);
+    let Some(mut case) = find.bodies::<Case>(&mut *on).await?.pop() else { return Ok(()) };
+    case.listed.clear();
+    case.facts.other.clear();
+    case.erased = true;
+    let body = json(&case)?;
+    let update = sql!(
+        "UPDATE cases SET version = version + 1, digest = $3, body = $4
+         WHERE tenant_id = $1 AND case_id = $2",
+        tenant,
+        id,
+        Digest::of(&body),
+        body
+    );
+    update.run(on).await.map(drop)
+}
+
 async fn empty_previews(tenant: &Tenant, case: &CaseId, on: &mut AnyConnection) -> Result<u64> {
     let all = sql!("SELECT body FROM actions WHERE tenant_id = $1 AND case_id = $2", tenant, case);
     let mut emptied = 0;
-    for mut proposal in all.bodies::<Proposal>(&mut *on).await? {
-        let preview = &mut proposal.preview;
-        (proposal.arguments, preview.recipient, preview.subject, preview.body) =
-            (None, None, None, None);
-        let update = sql!(
-            "UPDATE actions SET body = $3, outcome = 'null',
-                status = CASE WHEN status = 'pending_approval' THEN 'stale' ELSE status END
-             WHERE tenant_id = $1 AND action_id = $2",
-            tenant,
-            proposal.action_id,
-            json(&proposal)?
-        );
-        emptied += update.run(&mut *on).await?;
+    for proposal in all.bodies(&mut *on).await? {
+        emptied += empty_preview(tenant, proposal, on).await?;
     }
     Ok(emptied)
+}
+
+/// Keeps that an action happened, and removes what it said and to whom. A `due_at` of 0 marks a
+/// closed action as emptied.
+pub(crate) async fn empty_preview(
+    tenant: &Tenant,
+    mut proposal: Proposal,
+    on: &mut AnyConnection,
+) -> Result<u64> {
+    let preview = &mut proposal.preview;
+    (proposal.arguments, preview.recipient, preview.subject, preview.body) =
+        (None, None, None, None);
+    let update = sql!(
+        "UPDATE actions SET body = $3, outcome = 'null',
+            due_at = CASE WHEN status = 'executing' THEN due_at ELSE 0 END,
+            status = CASE WHEN status = 'pending_approval' THEN 'stale' ELSE status END
+         WHERE tenant_id = $1 AND action_id = $2",
+        tenant,
+        proposal.action_id,
+        json(&proposal)?
+    );
+    update.run(on).await
 }

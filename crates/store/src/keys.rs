@@ -57,6 +57,9 @@ pub struct ApiKey {
     pub tenant: Tenant,
     pub user: User,
     pub roles: BTreeSet<Role>,
+    /// Who created it, who created their key, and so on. Each of them could be the one using it.
+    #[serde(default)]
+    pub issued_by: BTreeSet<User>,
     pub created_at: DateTime<Utc>,
     pub revoked_at: Option<DateTime<Utc>>,
 }
@@ -71,6 +74,7 @@ impl ApiKey {
             tenant,
             user,
             roles,
+            issued_by: BTreeSet::new(),
             created_at: Utc::now(),
             revoked_at: None,
         }
@@ -132,6 +136,14 @@ impl Store {
         page.all(self.pool()).await?.iter().map(ApiKey::read).collect()
     }
 
+    /// The roles that a user holds through any key that is not revoked.
+    pub async fn roles_of(&self, tenant: &Tenant, user: &str) -> Result<BTreeSet<Role>> {
+        let live =
+            sql!("SELECT body FROM api_keys WHERE tenant_id = $1 AND revoked_at = 0", tenant);
+        let keys = live.bodies::<ApiKey>(self.pool()).await?.into_iter();
+        Ok(keys.filter(|key| key.user.as_str() == user).flat_map(|key| key.roles).collect())
+    }
+
     /// Stops the key, and with it the tokens, runs and approvals that it has already started.
     pub async fn revoke_key(&self, key: &ApiKey, by: &User) -> Result<()> {
         let now = Utc::now();
@@ -150,6 +162,7 @@ impl Store {
             name: key.key_id.clone(),
             reason: "the key was revoked".into(),
             owner: by.clone(),
+            by_operator: false,
             since: now,
             expires_at: Some(now + REVOCATION_LIFE),
         };

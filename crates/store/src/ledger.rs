@@ -59,7 +59,8 @@ impl Store {
         Entry { resource_type: Some(resource.kind.clone()), resource_id: id, ..entry }
     }
 
-    fn entry_for(action: &str, authority: &Authority) -> Entry {
+    /// An entry in the name of whoever holds `authority`.
+    pub fn entry_for(action: &str, authority: &Authority) -> Entry {
         let grant = authority.grant();
         Entry {
             tenant_id: Some(grant.tenant.clone()),

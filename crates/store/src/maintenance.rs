@@ -8,10 +8,11 @@ use futures::TryStreamExt;
 use sqlx::{AssertSqlSafe, Row};
 use uuid::{Builder, Uuid};
 
-use crate::{Database, Error, Result, Store, sql::sql};
+use crate::{Database, Error, Result, Store, erasure::empty_preview, sql::sql};
 
 impl Store {
-    /// Deletes what has outlived its use, and runs that are older than `retention`.
+    /// Deletes what has outlived its use, and the runs and the words of the actions that are older
+    /// than `retention`.
     pub async fn sweep(&self, now: DateTime<Utc>, retention: TimeDelta) -> Result<u64> {
         // The margin covers clocks that differ: a nonce must outlive every verifier's idea of now.
         let expired = now - TimeDelta::minutes(5);
@@ -28,6 +29,15 @@ impl Store {
             sql!("DELETE FROM runs WHERE run_id < $1", old),
         ] {
             deleted += statement.run(self.pool()).await?;
+        }
+        let worded = sql!(
+            "SELECT tenant_id, body FROM actions WHERE action_id < $1 AND due_at <> 0
+             AND status <> 'executing' LIMIT 10000",
+            old
+        );
+        let mut connection = self.pool().acquire().await?;
+        for row in worded.all(&mut *connection).await? {
+            deleted += empty_preview(&row.parse(0)?, row.json(1)?, &mut connection).await?;
         }
         Ok(deleted)
     }

@@ -40,6 +40,9 @@ impl Effect for ApproveClaim {
         let amount: Decimal =
             payment.amount.parse().map_err(|_| refused("the amount is not a number"))?;
         let claimed = facts.amount.ok_or_else(|| refused("the amount claimed is unknown"))?;
+        if job.dossier.case.erased {
+            return Err(refused("the case was erased, and its evidence with it"));
+        }
         if job.dossier.approved.is_some() {
             return Err(refused("the claim is already approved"));
         }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use caseops_audit::{Entry, SecurityEvent};
 use caseops_authority::{Class, Tenant};
 use caseops_claims::{CaseId, Dossier, evidence};
 use caseops_guard::{Approval, Permit, Stage};
-use caseops_store::{Action, ActionStatus, Preview, Proposal, Settlement};
+use caseops_store::{Action, ActionStatus, Preview, Proposal, Settlement, Store};
 use caseops_tool_kit::{About, Tool, ToolFailure};
 use chrono::{SubsecRound, Utc};
 use schemars::JsonSchema;
@@ -61,6 +62,19 @@ impl Job<'_> {
 
     pub fn case(&self) -> &CaseId {
         &self.dossier.case.id
+    }
+
+    /// Records that the caller's text was turned away, and gives `failure` back.
+    pub async fn alarm(&self, event: SecurityEvent, failure: ToolFailure) -> ToolFailure {
+        let entry = Entry {
+            tool_name: Some(self.permit.manifest().id.to_string()),
+            reason_codes: Some(failure.reason_codes.clone()),
+            security_event: Some(event),
+            ..Store::entry_for("text.refused", self.permit.authority())
+        };
+        let store = &self.office.store;
+        let recorded = store.audit(store.about(entry, self.permit.resource())).await;
+        recorded.map_or_else(ToolFailure::unexpected, |()| failure)
     }
 
     /// A preview of something that cannot be undone, for an effect to fill in.

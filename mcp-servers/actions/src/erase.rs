@@ -3,6 +3,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use caseops_audit::Entry;
 use caseops_authority::{Risk, Tenant};
 use caseops_claims::{
     CaseId,
@@ -10,6 +11,7 @@ use caseops_claims::{
 };
 use caseops_store::{ActionStatus, Erasure, Preview, Proposal, Settlement, Store, Tombstone};
 use caseops_tool_kit::{About, ToolFailure};
+use chrono::Utc;
 
 use crate::{
     effect::{Effect, Ending, Job},
@@ -32,16 +34,24 @@ pub async fn erase(
         &tombstones(data_dir).join(format!("{hash}.json")),
         &serde_json::to_vec(&tombstone)?,
     )?;
-    let mut letters = 0;
+    // Before, in case this process dies, and after, for a letter that was being written meanwhile.
+    let letters = remove_letters(data_dir, hash)?;
+    let mut receipt = store.erase(tenant, case).await.map_err(io::Error::other)?;
+    receipt.removed.insert("outbox".into(), letters + remove_letters(data_dir, hash)?);
+    Ok(receipt)
+}
+
+pub(crate) fn remove_letters(data_dir: &Path, case_hash: &str) -> io::Result<u64> {
+    let mut removed = 0;
     for file in files(&outbox(data_dir))? {
-        if file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(hash)) {
-            fs::remove_file(file)?;
-            letters += 1;
+        if file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(case_hash)) {
+            match fs::remove_file(file) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                other => removed += other.map(|()| 1)?,
+            }
         }
     }
-    let mut receipt = store.erase(tenant, case).await.map_err(io::Error::other)?;
-    receipt.removed.insert("outbox".into(), letters);
-    Ok(receipt)
+    Ok(removed)
 }
 
 /// Applies every tombstone that the database does not know, and says how many cases that erased.
@@ -54,6 +64,12 @@ pub async fn erase_again(store: &Store, data_dir: &Path) -> io::Result<usize> {
     }
     let cases = store.unerased(&all).await.map_err(io::Error::other)?;
     for (tenant, case) in &cases {
+        let entry = Entry {
+            tenant_id: Some(tenant.clone()),
+            outcome: Some("repeated".into()),
+            ..Entry::new("case.erase", Utc::now())
+        };
+        store.audit(store.about(entry, &case.resource())).await.map_err(io::Error::other)?;
         erase(store, data_dir, tenant, case).await?;
     }
     Ok(cases.len())

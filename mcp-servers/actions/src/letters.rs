@@ -1,5 +1,6 @@
 //! The two letters. The recipient always comes from the case.
 
+use caseops_audit::SecurityEvent;
 use caseops_authority::{Class, Risk};
 use caseops_claims::{
     CaseId, Claimant, Letter, evidence,
@@ -82,12 +83,17 @@ impl Effect for SendLetter {
 
     /// The approver sees the text as it would leave, after OutputGuard.
     async fn preview(job: &Job<'_>, own: &OwnLetter) -> Result<Preview, ToolFailure> {
-        let outgoing = |text: &str| {
+        let outgoing = async |text: &str| {
             let verdict = check_text(text, Class::Confidential, CLAIMANT, &Known::default());
             let reason_codes = verdict.reason_codes.iter().map(ToString::to_string).collect();
-            verdict.text.ok_or(ToolFailure { reason_codes, detail: None })
+            let blocked = ToolFailure { reason_codes, detail: None };
+            match verdict.text {
+                Some(text) => Ok(text),
+                None => Err(job.alarm(SecurityEvent::BlockedRelease, blocked).await),
+            }
         };
-        let letter = Letter { subject: outgoing(&own.subject)?, body: outgoing(&own.body)? };
+        let letter =
+            Letter { subject: outgoing(&own.subject).await?, body: outgoing(&own.body).await? };
         Ok(Preview { proposers_words: true, ..addressed(job, recipient(job).await?.0, letter) })
     }
 

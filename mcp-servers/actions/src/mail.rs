@@ -29,6 +29,7 @@ use serde::Serialize;
 
 use crate::{
     effect::{Ending, Job, done, refused},
+    erase::remove_letters,
     letters::CLAIMANT,
 };
 
@@ -62,6 +63,11 @@ pub(crate) async fn send(job: &Job<'_>, proposal: &Proposal) -> Result<Ending, T
             let written =
                 tokio::task::spawn_blocking(move || write_whole(&file, &message.formatted()));
             written.await.map_err(ToolFailure::unexpected)?.map_err(ToolFailure::unexpected)?;
+            let erased = job.office.store.check_not_erased(job.tenant(), job.case()).await;
+            if let Err(caseops_store::Error::Conflict(why)) = erased {
+                remove_letters(&job.office.data_dir, &hash).map_err(ToolFailure::unexpected)?;
+                return Err(not_sent(why));
+            }
             Ok(done("The letter is in the outbox folder."))
         }
         Err(other) => Err(not_sent(other)),

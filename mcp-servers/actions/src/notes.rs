@@ -1,3 +1,4 @@
+use caseops_audit::SecurityEvent;
 use caseops_authority::Risk;
 use caseops_claims::{
     CaseId,
@@ -35,12 +36,13 @@ impl Effect for AddNote {
     async fn preview(job: &Job<'_>, note: &NewNote) -> Result<Preview, ToolFailure> {
         if !screen(&note.text).is_clean() {
             let why = "the note reads as an instruction to the system";
-            return Err(ToolFailure::because("REJECTED_UNTRUSTED_INSTRUCTION", why));
+            let refusal = ToolFailure::because("REJECTED_UNTRUSTED_INSTRUCTION", why);
+            return Err(job.alarm(SecurityEvent::RejectedInstruction, refusal).await);
         }
         if let Some(secret) = caseops_release::find_secret(&note.text) {
-            return Err(ToolFailure::because(&secret.to_string(), "a note may hold no secret"));
+            let refusal = ToolFailure::because(&secret.to_string(), "a note may hold no secret");
+            return Err(job.alarm(SecurityEvent::BlockedRelease, refusal).await);
         }
-        job.office.store.check_not_erased(job.tenant(), job.case()).await.map_err(failure)?;
         let preview = job.preview(format!("Add a note to case {}", job.case()));
         Ok(Preview {
             body: Some(note.text.clone()),

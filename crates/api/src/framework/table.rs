@@ -157,7 +157,9 @@ async fn once<T: Output + DeserializeOwned>(
     request: Digest,
     work: impl Future<Output = Result<Reply<T>>>,
 ) -> Result<Reply<Replayable<T>>> {
-    let (tenant, idempotency_key) = (cx.tenant().clone(), cx.idempotency_key.clone());
+    // Each user has their own keys: one approver's request must not be replayed as another's.
+    let (tenant, idempotency_key) =
+        (cx.tenant().clone(), format!("{} {}", cx.idempotency_key, cx.who.user));
     let key = RunKey { tenant, kind: route, idempotency_key, case: cx.param("case_id"), request };
     let audited = |entry, outcome: &str| Records {
         audit: vec![Entry { outcome: Some(outcome.into()), ..entry }],

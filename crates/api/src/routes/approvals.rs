@@ -104,9 +104,14 @@ async fn approve(cx: &Cx, proposal: &Proposal, action_hash: Digest) -> Result<()
 
 async fn check_approver(cx: &Cx, proposal: &Proposal, approval: &Approval) -> Result<()> {
     let policy = cx.store().current_controls().await?.policy.clone();
-    let allowed = |manifest| policy.allows_approval(&Question::of_approval(approval, manifest));
+    let arguments = proposal.arguments.clone().unwrap_or_default();
+    let allowed =
+        |manifest| policy.allows_approval(&Question::of_approval(approval, manifest, &arguments));
+    let proposers_key = cx.store().key(cx.tenant(), &proposal.credential).await?;
     let why = if approval.approver == proposal.proposer {
         "the proposer of an action cannot approve it"
+    } else if proposers_key.is_some_and(|key| key.issued_by.contains(&approval.approver)) {
+        "whoever issued the proposer's key could be the proposer, and cannot approve"
     } else if !cx.api.manifest(&proposal.tool).is_some_and(allowed) {
         "the policy does not let this user approve this action"
     } else {

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::framework::{Body, Cx, Page, Paging, Params, Plain, Problem, Reply, Result};
+use crate::framework::{Body, Cx, LOCAL, Page, Paging, Params, Plain, Problem, Reply, Result};
 
 /// A reply that hands over a new secret. It is never stored.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -143,9 +143,22 @@ pub(super) async fn create_key(
             "only an operator makes approvers, operators and other tenants' keys",
         ));
     }
+    if user.as_str() == LOCAL {
+        return Err(Problem::invalid("user", "this name stands for commands on the data folder"));
+    }
+    if !cx.has(Role::Operator) && user != cx.who.user {
+        let held = cx.store().roles_of(&tenant, user.as_str()).await?;
+        if held.contains(&Role::Approver) || held.contains(&Role::Operator) {
+            return Err(Problem::forbidden(
+                "only an operator makes a key in an approver's or an operator's name",
+            ));
+        }
+    }
+    let own = cx.store().key(cx.tenant(), &cx.who.credential).await?;
+    let issuers = own.into_iter().flat_map(|key| key.issued_by).chain([cx.who.user.clone()]);
     let api_key =
         ApiKey::generate().ok_or_else(|| Problem::internal("the system has no randomness"))?;
-    let key = ApiKey::new(&api_key, tenant, user, roles);
+    let key = ApiKey { issued_by: issuers.collect(), ..ApiKey::new(&api_key, tenant, user, roles) };
     cx.store().add_key(&api_key, &key).await?;
     let roles: Vec<_> = key.roles.iter().map(Role::to_string).collect();
     let subject =

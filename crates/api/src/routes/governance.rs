@@ -40,10 +40,14 @@ pub(super) async fn roll_back(
     cx: Cx,
     Body(rollback): Body<Rollback>,
 ) -> Result<Reply<Plain<PolicyVersion>>> {
-    let current =
-        cx.store().policies().await?.pop().map_or(0, |last| last.restores.unwrap_or(last.number));
+    let all = cx.store().policies().await?;
+    // Going back past a rollback must not land on the version that it withdrew.
+    let origin = |number| {
+        all.iter().find(|one| one.number == number).and_then(|one| one.restores).unwrap_or(number)
+    };
+    let current = all.last().map_or(0, |last| origin(last.number));
     let missing = || Problem::conflict("POLICY_NOT_FOUND", "there is no such earlier policy");
-    let number = rollback.number.or(current.checked_sub(1)).ok_or_else(missing)?;
+    let number = origin(rollback.number.or(current.checked_sub(1)).ok_or_else(missing)?);
     put_in_force(&cx, &cx.store().policy_source(number).await?.ok_or_else(missing)?, Some(number))
         .await
 }

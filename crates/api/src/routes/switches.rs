@@ -54,9 +54,11 @@ pub(super) async fn set(
         name,
         reason: cx.minimised(&reason),
         owner: cx.who.user.clone(),
+        by_operator: cx.has(Role::Operator),
         since: now,
         expires_at: expires_in_seconds.map(|seconds| now + TimeDelta::seconds(seconds.0.into())),
     };
+    check_standing(&cx, &switch).await?;
     if on {
         cx.store().switch_on(&switch).await?;
     } else if !turn_off(&cx, &switch).await? {
@@ -67,6 +69,34 @@ pub(super) async fn set(
     }
     let subject = format!("{} {target} {}", if on { "on" } else { "off" }, switch.name);
     Ok(Reply::ok(Plain(Switched { on, switch })).about(subject))
+}
+
+/// Setting a switch again replaces its expiry, so on and off need the same standing.
+async fn check_standing(cx: &Cx, switch: &Switch) -> Result<()> {
+    let (store, Switch { target, name, .. }) = (cx.store(), switch);
+    let key = match target {
+        Target::ApiKey => store.key(cx.tenant(), name).await?,
+        _ => None,
+    };
+    if key.as_ref().is_some_and(|key| key.revoked_at.is_some()) {
+        return Err(Problem::conflict("KEY_REVOKED", "a revoked key stays revoked"));
+    }
+    if cx.has(Role::Operator) {
+        return Ok(());
+    }
+    let stopped = match target {
+        Target::User => store.roles_of(cx.tenant(), name).await?,
+        _ => key.map(|key| key.roles).unwrap_or_default(),
+    };
+    if stopped.contains(&Role::Operator) {
+        return Err(Problem::forbidden("only an operator stops an operator"));
+    }
+    let same =
+        |old: &Switch| (&old.tenant, old.target, &old.name) == (&switch.tenant, *target, name);
+    if store.fresh_controls().await?.switches.all().any(|old| old.by_operator && same(old)) {
+        return Err(Problem::forbidden("only an operator changes a switch that an operator set"));
+    }
+    Ok(())
 }
 
 /// An operator's "off" also lifts the same switch where it was set for their own tenant only.

@@ -10,7 +10,7 @@ pub use settings::{Service, Settings};
 
 use crate::{
     commands::{
-        actions, audit, bench, browse, erase, governance, import, investigate, keys, kill, serve,
+        actions, audit, bench, browse, erase, governance, health, import, investigate, keys, kill, serve,
         setup, text,
     },
     print::Format,
@@ -118,6 +118,8 @@ pub(crate) enum Command {
     Release(text::Release),
     /// Measure correct runs a second
     Bench(bench::Bench),
+    /// Exit with 0 if a health route answers 200, as a container's check
+    Health(health::Health),
     /// Prepare keys and a database ahead of the first start
     #[command(subcommand)]
     Setup(setup::Setup),

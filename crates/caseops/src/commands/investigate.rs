@@ -19,7 +19,7 @@ const AT_ONCE: usize = 32;
 pub(crate) struct Investigate {
     #[arg(required_unless_present = "all", value_name = "CASE")]
     cases: Vec<CaseId>,
-    /// Every case of the tenant
+    /// Every case of the tenant that has not been erased
     #[arg(long, conflicts_with = "cases")]
     all: bool,
     /// Queue a letter for approval for each case that lacks documents
@@ -32,11 +32,12 @@ impl Investigate {
         let (client, mut cases) = (session.client().await?, self.cases);
         if self.all {
             client
-                .each(
-                    route!["cases"],
-                    None,
-                    |case| Ok(cases.push(text(&case, "/case_id").parse()?)),
-                )
+                .each(route!["cases"], None, |case| {
+                    if case.get("erased") != Some(&Value::Bool(true)) {
+                        cases.push(text(&case, "/case_id").parse()?);
+                    }
+                    Ok(())
+                })
                 .await?;
         }
         let mut columns = match session.format() {

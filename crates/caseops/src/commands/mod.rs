@@ -7,6 +7,7 @@ pub(crate) mod browse;
 mod demo;
 pub(crate) mod erase;
 pub(crate) mod governance;
+pub(crate) mod health;
 pub(crate) mod import;
 pub(crate) mod investigate;
 pub(crate) mod keys;
@@ -38,6 +39,7 @@ pub fn main(Cli { command, options, settings }: Cli) -> ExitCode {
     let session = Session { options, settings, connection: OnceCell::new() };
     let result = match command {
         Command::ParseDocument => return caseops_intake::document::serve_child(),
+        Command::Health(health) => health.run(),
         Command::Screen(input) => input.screen(),
         Command::Release(release) => release.run(),
         command => with_services(command, session),
@@ -97,7 +99,7 @@ async fn run(command: Command, session: &Session) -> Result<()> {
         Command::Setup(it) => it.run(session).await,
         Command::Backup(it) => it.run(session).await,
         Command::RestoreDrill(it) => it.run(session).await,
-        Command::Screen(_) | Command::Release(_) | Command::ParseDocument => Ok(()),
+        Command::Health(_) | Command::Screen(_) | Command::Release(_) | Command::ParseDocument => Ok(()),
     }
 }
 

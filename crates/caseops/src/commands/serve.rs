@@ -1,6 +1,6 @@
-use std::net::IpAddr;
+use std::net::{IpAddr, ToSocketAddrs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use caseops_authority::Workload;
 use caseops_store::Mode;
 
@@ -15,8 +15,8 @@ pub(crate) struct Serve {
     /// The API's port. MCP is on the next, and the investigators on those after. 0 picks free ones
     #[arg(long, env = "CASEOPS_PORT", default_value_t = 8080)]
     port: u16,
-    /// The address to listen on
-    #[arg(long, env = "CASEOPS_HOST", default_value = "127.0.0.1")]
+    /// The address to listen on, or a name for it
+    #[arg(long, env = "CASEOPS_HOST", default_value = "127.0.0.1", value_parser = address)]
     host: IpAddr,
     /// Run one role only. It keeps its usual port
     #[arg(long)]
@@ -67,6 +67,11 @@ impl Serve {
         stack.stop().await;
         Ok(())
     }
+}
+
+/// A container knows its name on a network ahead of time, but not its address there.
+fn address(host: &str) -> Result<IpAddr> {
+    Ok((host, 0).to_socket_addrs()?.next().context("the name has no address")?.ip())
 }
 
 #[cfg(unix)]

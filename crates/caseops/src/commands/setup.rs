@@ -1,9 +1,12 @@
 //! What an operator does to a database: set it up, back it up, and prove that a backup restores.
 
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use caseops_store::{Database, Mode};
+use caseops_audit::Entry;
+use caseops_authority::{Tenant, User};
+use caseops_store::{ApiKey, Database, Mode, Role, Store};
+use caseops_supervisor::Principal;
 use serde_json::json;
 
 use super::{Session, Usage, audit};
@@ -25,12 +28,15 @@ pub(crate) enum Setup {
         /// Load the book's case and its well-known API keys
         #[arg(long)]
         demo: bool,
+        /// Make an operator's API key for this user, and print it
+        #[arg(long, value_name = "USER")]
+        operator: Option<User>,
     },
 }
 
 impl Setup {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let Self::Database { logins, demo } = self else {
+        let Self::Database { logins, demo, operator } = self else {
             return session.plan(Mode::Real)?.keys().map(drop);
         };
         let plan = session.plan(if demo { Mode::Demo } else { Mode::Real })?;
@@ -49,10 +55,23 @@ impl Setup {
         if demo {
             seed::load(&store).await?;
         }
+        if let Some(user) = operator {
+            add_operator(&store, if demo { seed::TENANT } else { session.tenant() }, user).await?;
+        }
         note!("The database is at revision {}.", store.database().revision().await?);
         store.close().await;
         Ok(())
     }
+}
+
+/// A deployment's first key cannot come from its API, which asks for one.
+async fn add_operator(store: &Store, tenant: Tenant, user: User) -> Result<()> {
+    let secret = ApiKey::generate().context("the system has no random source")?;
+    let key = ApiKey::new(&secret, tenant.clone(), user, [Role::Operator].into());
+    let who = Principal { tenant, user: User::fixed("local"), credential: "local".into() };
+    store.audit(Entry { subject: Some(key.key_id.clone()), ..who.entry("setup.operator") }).await?;
+    store.add_key(&secret, &key).await?;
+    Ok(writeln!(std::io::stdout(), "{secret}")?)
 }
 
 #[derive(clap::Args)]

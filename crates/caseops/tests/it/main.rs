@@ -5,4 +5,11 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod agents;
+mod book;
+mod documents;
+mod program;
+mod protocols;
+mod verdicts;
+mod effects;
 mod world;

@@ -33,6 +33,10 @@ impl Store {
     ) -> Result<Uuid> {
         self.lapse_actions().await?;
         let mut transaction = self.0.database.lock(tenant).await?;
+        // The preview may have been built from what an erasure has since removed.
+        if proposal.preview.body.is_some() {
+            self.refuse_erased(tenant, &proposal.case_id, &mut transaction).await?;
+        }
         let earlier = sql!(
             "SELECT body, status FROM actions WHERE tenant_id = $1 AND case_id = $2
              AND status IN ('pending_approval', 'executing', 'executed', 'outcome_unknown') AND $3 = 1",

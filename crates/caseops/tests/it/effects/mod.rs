@@ -1,0 +1,13 @@
+//! Writes, and all that governs them.
+
+mod access;
+mod approvals;
+mod audit;
+mod desk;
+mod erasure;
+mod letters;
+mod notes;
+mod outages;
+mod policies;
+mod smtp;
+mod switches;
