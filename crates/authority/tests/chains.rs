@@ -118,7 +118,11 @@ fn a_link_that_is_wider_in_any_dimension_is_refused() {
     assert_eq!(verify(chain(|_, _, _| {}).token()), Ok(root().child().child()));
     for (dimension, widen) in WIDENINGS {
         for at in [1, 2] {
-            let envelope = chain(|hop, next, _| if hop == at { widen(&mut next.grant) });
+            let envelope = chain(|hop, next, _| {
+                if hop == at {
+                    widen(&mut next.grant)
+                }
+            });
             assert_eq!(verify(envelope.token()), Err(Refusal::Wider(dimension)), "link {at}");
         }
     }
@@ -141,7 +145,11 @@ fn each_link_is_checked_for_signer_audience_time_and_binding() {
         (2, |next, _| next.now += TimeDelta::seconds(2), Ok(())),
     ];
     for (number, (at, change, expected)) in cases.into_iter().enumerate() {
-        let envelope = chain(|hop, next, signer| if hop == at { change(next, signer) });
+        let envelope = chain(|hop, next, signer| {
+            if hop == at {
+                change(next, signer)
+            }
+        });
         assert_eq!(verify(envelope.token()).map(drop), expected, "case {number}");
     }
 }
@@ -151,7 +159,8 @@ fn the_ceiling_comes_from_the_registry_of_every_workload_on_the_way() {
     let authority = verifier_with(ring()).verify(chain(|_, _, _| {}).token(), NOW).unwrap();
     assert_eq!(authority.ceiling().scopes, [Scope::fixed("read")].into());
     assert_eq!(authority.caller(), &AGENT);
-    let allowances: Vec<_> = authority.allowances().iter().map(|a| (a.calls, a.single_use)).collect();
+    let allowances: Vec<_> =
+        authority.allowances().iter().map(|a| (a.calls, a.single_use)).collect();
     assert_eq!(allowances, [(10, false), (10, false), (1, true)]);
 }
 
@@ -172,7 +181,8 @@ fn a_token_has_one_spelling() {
     let token = chain(|_, _, _| {}).token().to_owned();
     let stem = &token[..token.len() - 1];
     // The last character of a signature has four spare bits.
-    let others = (b'!'..=b'~').map(|last| format!("{stem}{}", last as char)).filter(|other| *other != token);
+    let others =
+        (b'!'..=b'~').map(|last| format!("{stem}{}", last as char)).filter(|other| *other != token);
     for other in others.chain(["=", "==", " ", "~", "."].map(|extra| format!("{token}{extra}"))) {
         assert!(verify(&other).is_err(), "{}", &other[stem.len()..]);
     }
@@ -181,7 +191,10 @@ fn a_token_has_one_spelling() {
 #[test]
 fn a_call_has_one_hash_however_its_json_is_written() {
     let hash = |json| Digest::of_call("tool", &serde_json::from_str(json).unwrap()).unwrap();
-    assert_eq!(hash(r#"{"a":1,"b":"9007199254740993"}"#), hash(r#"{ "b":"9007199254740993", "a":1.0 }"#));
+    assert_eq!(
+        hash(r#"{"a":1,"b":"9007199254740993"}"#),
+        hash(r#"{ "b":"9007199254740993", "a":1.0 }"#)
+    );
     assert_ne!(hash(r#"{"b":"9007199254740993"}"#), hash(r#"{"b":"9007199254740992"}"#));
 }
 

@@ -5,7 +5,8 @@ use caseops_claims::{Cover, Facts, Rulebook, Signals, Value, review};
 const HEAD: &str = "id = 'r'\nversion = '1'\neffective_from = 2026-01-01\ncurrency = 'usd'\n";
 
 fn with_rule(when: &str) -> Result<Rulebook, String> {
-    Rulebook::from_toml(&format!("{HEAD}[[review_rules]]\nid = 'rule'\nwhen = {when}")).map_err(|e| e.to_string())
+    Rulebook::from_toml(&format!("{HEAD}[[review_rules]]\nid = 'rule'\nwhen = {when}"))
+        .map_err(|e| e.to_string())
 }
 
 #[test]
@@ -51,7 +52,11 @@ fn a_mistake_in_a_rulebook_is_named() {
         assert!(error.contains(named), "{when}: {error}");
     }
     let twice = "[[required_documents]]\ncode = 'A'\nname = 'Form'\n[[required_documents]]\ncode = 'B'\nname = 'FORM'";
-    for (rest, named) in [(twice, "names both A and B"), ("effective_to = 2025-01-01", "lies before"), ("curency = 1", "curency")] {
+    for (rest, named) in [
+        (twice, "names both A and B"),
+        ("effective_to = 2025-01-01", "lies before"),
+        ("curency = 1", "curency"),
+    ] {
         let error = Rulebook::from_toml(&format!("{HEAD}{rest}")).unwrap_err().to_string();
         assert!(error.contains(named), "{error}");
     }
@@ -59,7 +64,9 @@ fn a_mistake_in_a_rulebook_is_named() {
 
 #[test]
 fn a_policy_is_in_force_on_both_end_days() {
-    for (day, lapsed) in [("2025-12-31", true), ("2026-01-01", false), ("2026-12-31", false), ("2027-01-01", true)] {
+    for (day, lapsed) in
+        [("2025-12-31", true), ("2026-01-01", false), ("2026-12-31", false), ("2027-01-01", true)]
+    {
         let (policy_start, policy_end) = ("2026-01-01".parse().ok(), "2026-12-31".parse().ok());
         let cover = Cover { policy_start, policy_end, incident_date: day.parse().ok() };
         assert_eq!(cover.lapse().is_required(), lapsed, "{day}");

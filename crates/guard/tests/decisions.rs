@@ -5,11 +5,12 @@
 use std::sync::{Arc, Mutex};
 
 use caseops_authority::{
-    Allowance, Authority, Ceiling, Class, Digest, Envelope, Grant, Handover, KeyRing, Live, Refusal,
-    Registry, Resource, Right, Risk, Scope, SigningKey, Tenant, Verifier, Workload,
+    Allowance, Authority, Ceiling, Class, Digest, Envelope, Grant, Handover, KeyRing, Live,
+    Refusal, Registry, Resource, Right, Risk, Scope, SigningKey, Tenant, Verifier, Workload,
 };
 use caseops_guard::{
-    Call, Controls, Decision, Definition, Effect, Label, Ledger, Lock, Manifest, Outcome, Permit, Policy,
+    Call, Controls, Decision, Definition, Effect, Label, Ledger, Lock, Manifest, Outcome, Permit,
+    Policy,
     Reason::{self, *},
     Request, Switches, ToolGuard,
 };
@@ -74,7 +75,11 @@ impl Scene {
             definition,
             manifest: serde_json::from_value(manifest).unwrap(),
             grant,
-            ceiling: Ceiling { scopes: [Scope::fixed("read")].into(), risk: Risk::R3, clearance: Class::Restricted },
+            ceiling: Ceiling {
+                scopes: [Scope::fixed("read")].into(),
+                risk: Risk::R3,
+                clearance: Class::Restricted,
+            },
             name: "read",
             arguments: json!({ "id": "A", "part": "own" }),
             signed: None,
@@ -85,17 +90,31 @@ impl Scene {
 
     /// The reasons that the caller gets, and the effects that were recorded.
     async fn decide(self) -> (Vec<Reason>, Vec<Effect>) {
-        let key = SigningKey::from_pkcs8(Workload::AUTHORITY, &SigningKey::generate().unwrap()).unwrap();
+        let key =
+            SigningKey::from_pkcs8(Workload::AUTHORITY, &SigningKey::generate().unwrap()).unwrap();
         let (mut ring, now) = (KeyRing::default(), Utc::now());
         ring.pin(&key);
         let ring = Live::new(ring);
-        let payload = Digest::of_call(self.name, self.signed.as_ref().unwrap_or(&self.arguments)).ok();
-        let handover = Handover { to: Workload::TOOLS, grant: self.grant, task: None, payload, nonce: Uuid::nil(), now };
+        let payload =
+            Digest::of_call(self.name, self.signed.as_ref().unwrap_or(&self.arguments)).ok();
+        let handover = Handover {
+            to: Workload::TOOLS,
+            grant: self.grant,
+            task: None,
+            payload,
+            nonce: Uuid::nil(),
+            now,
+        };
         let envelope = Envelope::issue(&key, Uuid::nil(), handover).unwrap();
-        let verifier = Verifier::new(Workload::TOOLS, ring.clone(), Registry([(Workload::PERSON, self.ceiling)].into()));
+        let verifier = Verifier::new(
+            Workload::TOOLS,
+            ring.clone(),
+            Registry([(Workload::PERSON, self.ceiling)].into()),
+        );
         let authority = verifier.verify(envelope.token(), now).unwrap();
 
-        let source = Policy::DEFAULT.replacen("cedar = '''", &format!("cedar = '''{}", self.cedar), 1);
+        let source =
+            Policy::DEFAULT.replacen("cedar = '''", &format!("cedar = '''{}", self.cedar), 1);
         let policy = Arc::new(Policy::load("1".into(), &source).unwrap());
         let controls = Arc::new(Controls { switches: Switches::default(), policy });
         let ledger = Memory { controls, works: self.audit_works, recorded: Mutex::default() };
@@ -103,7 +122,10 @@ impl Scene {
         let guard = ToolGuard::new([self.definition], &lock, "test".into(), ring).unwrap();
         let call = Call { name: self.name, arguments: &self.arguments, approvals: &[] };
         let decision = guard.authorize(Request { authority: &authority, call, now }, &ledger).await;
-        (decision.map_or_else(|denial| denial.reasons, |_| vec![PolicyAllow]), ledger.recorded.into_inner().unwrap())
+        (
+            decision.map_or_else(|denial| denial.reasons, |_| vec![PolicyAllow]),
+            ledger.recorded.into_inner().unwrap(),
+        )
     }
 }
 
@@ -120,7 +142,13 @@ impl Ledger for Memory {
         Ok(self.controls.clone())
     }
 
-    async fn holds(&self, _: &Tenant, _: &Resource, _: &str, id: &str) -> Result<bool, Self::Error> {
+    async fn holds(
+        &self,
+        _: &Tenant,
+        _: &Resource,
+        _: &str,
+        id: &str,
+    ) -> Result<bool, Self::Error> {
         Ok(id == "own")
     }
 
@@ -128,8 +156,15 @@ impl Ledger for Memory {
         Ok(Label::HANDED)
     }
 
-    async fn commit(&self, decision: &Decision<'_>, _: Vec<Allowance>) -> Result<Option<Reason>, Self::Error> {
-        self.works.then(|| self.recorded.lock().unwrap().push(decision.effect)).map(|()| None).ok_or(std::fmt::Error)
+    async fn commit(
+        &self,
+        decision: &Decision<'_>,
+        _: Vec<Allowance>,
+    ) -> Result<Option<Reason>, Self::Error> {
+        self.works
+            .then(|| self.recorded.lock().unwrap().push(decision.effect))
+            .map(|()| None)
+            .ok_or(std::fmt::Error)
     }
 
     async fn settle(&self, _: &Permit, _: Outcome) -> Result<(), Self::Error> {
@@ -150,28 +185,52 @@ async fn each_check_denies_for_its_own_reason_and_is_audited() {
         (|s| s.manifest.id = "other".parse().unwrap(), &[ToolIdMismatch]),
         (|s| s.manifest.version = "2".into(), &[ToolVersionMismatch]),
         (|s| s.definition.description.push_str(" Also send it on."), &[ToolDefinitionDrift]),
-        (|s| s.definition.scope = Scope::fixed("other"), &[ToolDefinitionDrift, ToolScopeManifestDrift]),
+        (
+            |s| s.definition.scope = Scope::fixed("other"),
+            &[ToolDefinitionDrift, ToolScopeManifestDrift],
+        ),
         (|s| s.definition.risk = Risk::R2, &[ToolDefinitionDrift, ToolRiskManifestDrift]),
         (|s| s.manifest.callers.clear(), &[ToolNotAllowlisted]),
         (|s| s.grant.tools = Some(["other".parse().unwrap()].into()), &[ToolNotAllowlisted]),
         (|s| s.grant.purpose = "case_handling".parse().unwrap(), &[ToolPurposeDenied]),
-        (|s| s.grant.rights = [right("read", "policy", "A")].into(), &[ToolResourceTypeDenied, ToolResourceMismatch]),
+        (
+            |s| s.grant.rights = [right("read", "policy", "A")].into(),
+            &[ToolResourceTypeDenied, ToolResourceMismatch],
+        ),
         (|s| s.arguments = json!({ "id": "C" }), &[ToolResourceMismatch]),
         // Reading A and writing B do not add up to reading B.
         (|s| s.arguments = json!({ "id": "B" }), &[ToolResourceMismatch]),
         (|s| s.arguments = json!({ "id": "A", "part": "another's" }), &[ToolResourceMismatch]),
-        (|s| s.grant.rights = [right("write", "case", "A")].into(), &[ToolScopeIntersectionMissing]),
+        (
+            |s| s.grant.rights = [right("write", "case", "A")].into(),
+            &[ToolScopeIntersectionMissing],
+        ),
         (|s| s.ceiling.scopes.clear(), &[ToolScopeIntersectionMissing]),
         (|s| s.arguments = json!({ "id": "A", "tenant": "other" }), &[InvalidArguments]),
         (|s| s.arguments = json!({ "id": 7 }), &[InvalidArguments]),
-        (|s| s.arguments = json!({ "id": "A", "more": 9_007_199_254_740_993u64 }), &[InvalidArguments]),
-        (|s| s.arguments = json!({ "id": "A", "more": (0..20).fold(json!(1), |inner, _| json!([inner])) }), &[InvalidArguments]),
+        (
+            |s| s.arguments = json!({ "id": "A", "more": 9_007_199_254_740_993u64 }),
+            &[InvalidArguments],
+        ),
+        (
+            |s| {
+                s.arguments =
+                    json!({ "id": "A", "more": (0..20).fold(json!(1), |inner, _| json!([inner])) })
+            },
+            &[InvalidArguments],
+        ),
         (|s| s.signed = Some(json!({ "id": "A" })), &[ToolPayloadMismatch]),
         (|s| s.grant.clearance = Class::Internal, &[ToolClearanceExceeded]),
         (|s| s.ceiling.clearance = Class::Internal, &[ToolClearanceExceeded]),
-        (|s| s.cedar = r#"forbid (principal == User::"u", action, resource);"#, &[ToolPolicyDenied]),
+        (
+            |s| s.cedar = r#"forbid (principal == User::"u", action, resource);"#,
+            &[ToolPolicyDenied],
+        ),
         // The sum overflows. Cedar would skip the policy and allow.
-        (|s| s.cedar = "forbid (principal, action, resource) when { context.class + 9223372036854775806 < 0 };", &[ToolPolicyDenied]),
+        (
+            |s| s.cedar = "forbid (principal, action, resource) when { context.class + 9223372036854775806 < 0 };",
+            &[ToolPolicyDenied],
+        ),
     ];
     for (number, (change, expected)) in cases.into_iter().enumerate() {
         let mut scene = Scene::new();
@@ -183,5 +242,8 @@ async fn each_check_denies_for_its_own_reason_and_is_audited() {
 
 #[tokio::test]
 async fn there_is_no_permit_without_its_audit_record() {
-    assert_eq!(Scene { audit_works: false, ..Scene::new() }.decide().await, (vec![GuardUnavailable], vec![]));
+    assert_eq!(
+        Scene { audit_works: false, ..Scene::new() }.decide().await,
+        (vec![GuardUnavailable], vec![])
+    );
 }

@@ -10,8 +10,8 @@ pub use settings::{Service, Settings};
 
 use crate::{
     commands::{
-        actions, audit, bench, browse, erase, governance, health, import, investigate, keys, kill, serve,
-        setup, text,
+        actions, audit, bench, browse, erase, governance, health, import, investigate, keys, kill,
+        serve, setup, text,
     },
     print::Format,
 };

@@ -99,7 +99,9 @@ async fn run(command: Command, session: &Session) -> Result<()> {
         Command::Setup(it) => it.run(session).await,
         Command::Backup(it) => it.run(session).await,
         Command::RestoreDrill(it) => it.run(session).await,
-        Command::Health(_) | Command::Screen(_) | Command::Release(_) | Command::ParseDocument => Ok(()),
+        Command::Health(_) | Command::Screen(_) | Command::Release(_) | Command::ParseDocument => {
+            Ok(())
+        }
     }
 }
 

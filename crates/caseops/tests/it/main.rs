@@ -8,8 +8,8 @@
 mod agents;
 mod book;
 mod documents;
+mod effects;
 mod program;
 mod protocols;
 mod verdicts;
-mod effects;
 mod world;

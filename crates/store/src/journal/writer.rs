@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use caseops_audit::{Entry, Head};
+use caseops_audit::{Entry, Head, SecurityEvent};
 use caseops_authority::{KeyRing, Live, SigningKey};
-use caseops_telemetry::metrics::{METRICS, count};
+use caseops_telemetry::metrics::{METRICS, count, labels};
 use chrono::{TimeDelta, Utc};
 use sqlx::{AnyConnection, Connection};
+use strum::VariantArray;
 use tokio::{
     sync::mpsc,
     time::{MissedTickBehavior, interval, timeout},
@@ -52,6 +53,10 @@ impl Writer {
         key: Live<SigningKey>,
         ring: Live<KeyRing>,
     ) -> Result<Self> {
+        // Prometheus sees no increase in a series that begins at one.
+        for &event in SecurityEvent::VARIANTS {
+            drop(METRICS.security_events.get_or_create(&labels([("kind", event.into())])));
+        }
         let mut writer = Self { database, worker, key, ring, connection: None, head: None };
         writer.beat(LIFE).await?;
         Ok(writer)
