@@ -66,6 +66,8 @@ services:
   postgres:
     image: ${POSTGRES_IMAGE:-postgres:17-bookworm}
     restart: unless-stopped
+    # On SIGTERM it would wait for its clients to leave.
+    stop_signal: SIGINT
     read_only: true
     cap_drop: [ALL]
     # Its entry point reads the password and prepares the folders as root, and then gives root up.
