@@ -47,6 +47,7 @@ enum Check {
     Collaboration,
     Context,
     Runtime,
+    Alerts,
     Trace,
     /// Reads the services' logs from standard input
     Discretion,
@@ -96,6 +97,7 @@ impl Check {
             Self::Collaboration => collaboration::check(stack).await,
             Self::Context => context::check(stack).await,
             Self::Runtime => runtime::check(stack).await,
+            Self::Alerts => runtime::alerts(stack).await,
             Self::Trace => telemetry::one_trace(stack).await,
             Self::Discretion => telemetry::discretion(stack, &standard_input()?).await,
             Self::InvestigatorDown => outage::investigator_down(stack).await,

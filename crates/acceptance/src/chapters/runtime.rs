@@ -1,4 +1,6 @@
-//! Chapter 5: health and deadlines.
+//! Chapter 5: health, deadlines and alerts.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use caseops_redteam::{Reply, text};
@@ -9,6 +11,8 @@ use crate::{
     expect::{eventually, like},
     stack::{API, Stack},
 };
+
+const RULES: &str = include_str!("../../../../deploy/observability/rules.yml");
 
 pub async fn ready(stack: &Stack) -> Result<String> {
     let all_well = readiness("ok", ["ok"; 3]);
@@ -37,13 +41,27 @@ pub async fn check(stack: &Stack) -> Result<String> {
         let reply = Reply::to(request.header("x-request-deadline", deadline)).await?;
         like(&reply.with_status(status)?, json!({ "code": code }))?;
     }
+    Ok(format!("the schema is at {revision}, a past deadline gets 408, and a malformed one 400"))
+}
+
+/// promtool tests the rules on made-up series. This ties them to the real ones.
+pub async fn alerts(stack: &Stack) -> Result<String> {
     let metrics = stack.open(API, "/metrics").await?;
-    for name in
-        ["http_requests_total{", "http_request_duration_seconds_bucket{", "dependency_ready{"]
-    {
-        ensure!(text(&metrics, "")?.contains(&format!("caseops_{name}")), "no metric {name}}}");
+    let metrics = text(&metrics, "")?;
+    let words = RULES.split(|c: char| !c.is_ascii_lowercase() && c != '_');
+    for name in words.filter(|word| word.starts_with("caseops_")) {
+        ensure!(
+            metrics.contains(&format!("\n{name}{{")),
+            "a rule reads {name}, which is not served"
+        );
     }
-    Ok(format!("the schema is at {revision}, a past deadline gets 408, and metrics are served"))
+    let kinds = |text: &str| -> BTreeSet<String> {
+        let labelled = text.split(r#"{kind=""#).skip(1);
+        labelled.filter_map(|rest| Some(rest.split_once('"')?.0.into())).collect()
+    };
+    let (served, watched) = (kinds(metrics), kinds(RULES));
+    ensure!(served == watched, "the security events are {served:?}, and the alerts {watched:?}");
+    Ok(format!("the alert rules read real metrics, and cover all {} security events", served.len()))
 }
 
 /// Reported and not judged, since it depends on the machine.
