@@ -12,6 +12,8 @@ x-caseops: &caseops
 x-service: &service
   <<: *caseops
   restart: unless-stopped
+  # So that the line of addresses is JSON, like the log.
+  entrypoint: [caseops, --format, jsonl]
   # Longer than a service takes to drain.
   stop_grace_period: 40s
 
@@ -117,6 +119,8 @@ services:
     volumes:
       - keys-public:/var/lib/caseops/keys/public:ro
       - keys-api:/var/lib/caseops/keys/api:ro
+    # Otherwise Linux answers for the listener's address on every one of these networks.
+    sysctls: { net.ipv4.conf.all.arp_ignore: 1 }
     networks:
       edge: { aliases: [api-listener] }
       data:
