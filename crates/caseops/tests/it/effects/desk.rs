@@ -84,7 +84,7 @@ impl Desk {
     }
 
     pub async fn status(&self, action: &Value) -> Value {
-        self.ann.get(&path(action, "")).await.expect(200)["status"].clone()
+        self.api.get(&path(action, "")).await.expect(200)["status"].clone()
     }
 
     pub async fn reimport(&self, table: String) -> Value {

@@ -68,6 +68,8 @@ impl Smtp {
             let manner = self.state.lock().unwrap().0;
             match (line == b".\r\n", manner) {
                 (true, Manner::HangUp) => break,
+                // After a refusal the library would take the goodbye for more of the message.
+                (true, Manner::Refuse) => return reply.write_to(&mut stream),
                 (true, Manner::FallSilent) => {}
                 _ if reply.action == Action::NoReply => {}
                 _ => reply.write_to(&mut stream)?,
