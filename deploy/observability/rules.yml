@@ -58,7 +58,7 @@ groups:
           action: >-
             Open a slow trace, and see which service or query holds the time.
       - alert: CaseOpsCriticalDependencyUnavailable
-        expr: caseops_dependency_ready{critical="true"} == 0
+        expr: caseops_dependency_ready{dependency="database"} == 0
         for: 1m
         labels: { severity: page, owner: operator }
         annotations:
