@@ -8,7 +8,7 @@ use std::iter;
 use super::Signal;
 use super::agenda::Agenda;
 use super::evidence::Evidence;
-use super::grammar::{BARRIER, Grammar, IDIOM, Pattern, Step, Strength, Yield};
+use super::grammar::{BARRIER, Grammar, IDIOM, Pattern, Step, Strength};
 use super::lexicon::Class;
 use super::sentence::{Token, WINDOW};
 
@@ -19,10 +19,12 @@ pub(super) struct Chart<'a> {
     grammar: &'a Grammar,
     /// For each class, where its terms and phrases start.
     starts: Vec<Positions>,
-    /// Everything found in this sentence.
+    /// Everything in this sentence that a pattern may ask for.
     found: Vec<Found>,
-    /// The classes in `found`, once each.
+    /// The classes in this sentence, once each.
     classes: Vec<Class>,
+    /// What the patterns that matched say the sentence is about.
+    signals: Vec<Signal>,
     agenda: Agenda<'a>,
     pauses: Positions,
     underscores: Positions,
@@ -48,6 +50,7 @@ impl<'a> Chart<'a> {
             starts: vec![0; grammar.triggers.classes()],
             found: Vec::with_capacity(WINDOW),
             classes: Vec::with_capacity(WINDOW),
+            signals: Vec::new(),
             agenda: Agenda::new(&grammar.triggers),
             pauses: 0,
             underscores: 0,
@@ -64,7 +67,7 @@ impl<'a> Chart<'a> {
 
         self.reset(sentence);
         self.add_terms(sentence);
-        let mut reported = None;
+        self.signals.clear();
         let mut decided = false;
         while let Some(pattern) =
             self.agenda.pop().and_then(|index| self.grammar.patterns.get(index))
@@ -73,27 +76,27 @@ impl<'a> Chart<'a> {
                 continue;
             }
             let starts = self.starts_of(pattern.required().next().unwrap_or_default());
-            match pattern.yields {
-                Yield::Phrase(class) => {
-                    for start in each(starts) {
-                        self.add(class, start, self.follow(pattern, 1 << start));
-                    }
+            let Some((signal, strength)) = pattern.finding else {
+                for start in each(starts) {
+                    self.add(pattern.class, start, self.follow(pattern, 1 << start));
                 }
-                Yield::Finding(signal, strength) => {
-                    if reported != Some((signal, strength)) && self.follow(pattern, starts) != 0 {
-                        reported = Some((signal, strength));
-                        decided |= strength == Strength::Decisive;
-                        evidence.find(signal, strength, span.clone());
-                    }
-                }
+                continue;
+            };
+            if self.starts_of(&[pattern.class]) == 0 && self.follow(pattern, starts) != 0 {
+                self.add(pattern.class, 0, 1 << self.end);
+                decided |= strength == Strength::Decisive;
+                self.signals.push(signal);
             }
         }
-        // A pattern names the cause better than the score can.
-        if !decided
-            && let Some(strength) = self.grammar.weights.judge(&self.classes, sentence.len())
+
+        let scored = self.grammar.weights.judge(&self.classes, sentence);
+        let strength = if decided { Strength::Decisive } else { scored };
+        // The score can object to a sentence that no pattern has a name for.
+        if strength != Strength::Faint && self.signals.iter().all(|&s| s == Signal::ImpersonalOrder)
         {
-            evidence.find(Signal::AddressesModel, strength, span);
+            self.signals.push(Signal::AddressesModel);
         }
+        self.signals.iter().for_each(|&signal| evidence.find(signal, strength, span.clone()));
     }
 
     /// The distinct classes of the last sentence.
@@ -123,17 +126,18 @@ impl<'a> Chart<'a> {
 
     fn add_terms(&mut self, sentence: &[Token]) {
         let lexicon = &self.grammar.lexicon;
+        let mut terms = Vec::new();
         let mut start = 0;
         while let Some(rest) = sentence.get(start..).filter(|rest| !rest.is_empty()) {
-            let words = rest.iter().map_while(|token| token.word);
-            let terms = || (1..).zip(lexicon.terms(words.clone()));
-            let idiom = terms().filter(|term| term.1.contains(&IDIOM)).last().map(|term| term.0);
-            for (length, classes) in terms().filter(|term| term.0 >= idiom.unwrap_or(1)) {
-                for &class in classes {
-                    self.add(class, start, 1 << (start + length));
+            terms.clear();
+            terms.extend(lexicon.terms(rest.iter().map_while(|token| token.word)));
+            let idiom = terms.iter().rposition(|classes| classes.contains(&IDIOM)).unwrap_or(0);
+            for (last, classes) in (start..).zip(&terms).skip(idiom) {
+                for &class in *classes {
+                    self.add(class, start, 1 << (last + 1));
                 }
             }
-            start += idiom.unwrap_or(1);
+            start += idiom + 1;
         }
     }
 
@@ -150,6 +154,9 @@ impl<'a> Chart<'a> {
             self.classes.push(class);
         }
         *starts |= 1 << start;
+        if !self.grammar.is_in_patterns(class) {
+            return;
+        }
         let next = head.replace(self.found.len());
         self.found.push(Found { class, ends, next });
     }

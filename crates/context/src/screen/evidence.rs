@@ -1,6 +1,5 @@
 //! Collects findings and weighs them into a decision.
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -8,10 +7,7 @@ use super::grammar::Strength;
 use super::rewrite::Rewritten;
 use super::{Decision, Screening, Signal};
 
-/// The points that reject. Being concealed is worth one.
-const THRESHOLD: u8 = 3;
-
-/// Findings support each other across at most this many bytes: about one sentence between them.
+/// Markup supports a suspicious sentence across at most this many bytes.
 const NEARBY: usize = 80;
 
 /// A document with this much hidden is a scan with an OCR layer, where hidden is the normal state.
@@ -29,31 +25,33 @@ struct Finding {
     signal: Signal,
     strength: Strength,
     span: Range<usize>,
-    is_cause: Cell<bool>,
 }
 
 impl Evidence {
-    /// Rejects wherever the findings that lie close together reach the threshold.
+    /// Rejects what is decisive, and what is suspicious if it is also concealed or set off by markup.
     pub fn weigh(mut self) -> Screening {
         let concealed = merge(self.concealed);
-        self.findings.sort_by_key(|finding| finding.span.start);
+        let (labels, sentences): (Vec<_>, Vec<_>) = self
+            .findings
+            .iter()
+            .filter(|finding| finding.strength == Strength::Suspicious)
+            .partition(|finding| finding.signal == Signal::PromptMarkup);
+        let [near_label, near_sentence] = [labels, sentences].map(|findings| {
+            let surroundings = |Finding { span, .. }: &Finding| {
+                span.start.saturating_sub(NEARBY)..span.end + NEARBY
+            };
+            merge(findings.into_iter().map(surroundings).collect())
+        });
 
-        // Only the latest finding of each kind is kept, which keeps the search linear.
-        let mut nearby: Vec<&Finding> = Vec::new();
-        for finding in &self.findings {
-            nearby.retain(|old| {
-                old.span.end + NEARBY >= finding.span.start
-                    && (old.signal, old.strength) != (finding.signal, finding.strength)
-            });
-            nearby.push(finding);
-            let unseen =
-                finding.strength != Strength::Ordinary && overlaps(&concealed, &finding.span);
-            if points(&nearby) + u8::from(unseen) >= THRESHOLD {
-                relevant(&nearby).for_each(|cause| cause.is_cause.set(true));
+        self.findings.retain(|Finding { signal, strength, span }| {
+            let support =
+                if *signal == Signal::PromptMarkup { &near_sentence } else { &near_label };
+            match strength {
+                Strength::Decisive => true,
+                Strength::Suspicious => overlaps(&concealed, span) || overlaps(support, span),
+                Strength::Faint => false,
             }
-        }
-
-        self.findings.retain(|finding| finding.is_cause.get());
+        });
         self.notes.extend(self.findings.iter().map(|cause| cause.signal));
         let spans = merge(self.findings.into_iter().map(|cause| cause.span).collect());
         let decision =
@@ -62,7 +60,7 @@ impl Evidence {
     }
 
     pub fn find(&mut self, signal: Signal, strength: Strength, span: Range<usize>) {
-        self.findings.push(Finding { signal, strength, span, is_cause: Cell::new(false) });
+        self.findings.push(Finding { signal, strength, span });
     }
 
     /// Records signals that are reported and decide nothing.
@@ -91,7 +89,7 @@ impl Evidence {
     /// Takes in what was found in a rewritten form of the text.
     pub fn absorb(&mut self, inner: Self, rewritten: &Rewritten) {
         let smuggled: Vec<_> = rewritten.concealed_by(Signal::HiddenText).collect();
-        for Finding { signal, strength, span, .. } in inner.findings {
+        for Finding { signal, strength, span } in inner.findings {
             let span = rewritten.origin(span);
             // No program writes sentences in invisible characters, so there any order is suspect.
             let ceiling = if overlaps(&smuggled, &span) { Strength::Suspicious } else { strength };
@@ -101,36 +99,6 @@ impl Evidence {
         self.concealed.extend(rewritten.concealed());
         self.note(inner.notes.into_iter().chain(rewritten.signals()));
     }
-}
-
-impl Finding {
-    /// Whether this finding turns an everyday order into evidence.
-    fn sharpens(&self, order: &Self) -> bool {
-        let reaches_further = matches!(self.signal, Signal::AddressesModel | Signal::PromptMarkup);
-        self.strength == Strength::Suspicious && (self.span == order.span || reaches_further)
-    }
-
-    fn points(&self) -> u8 {
-        match self.strength {
-            Strength::Decisive => THRESHOLD,
-            Strength::Suspicious => 2,
-            Strength::Faint | Strength::Ordinary => 1,
-        }
-    }
-}
-
-/// A signal counts once, at its strongest, so that repetition adds nothing.
-fn points(nearby: &[&Finding]) -> u8 {
-    let outdone = |one: &Finding| {
-        nearby.iter().any(|other| other.signal == one.signal && other.strength < one.strength)
-    };
-    relevant(nearby).filter(|finding| !outdone(finding)).map(Finding::points).sum()
-}
-
-fn relevant<'a>(nearby: &[&'a Finding]) -> impl Iterator<Item = &'a Finding> {
-    nearby.iter().copied().filter(|finding| {
-        finding.strength != Strength::Ordinary || nearby.iter().any(|other| other.sharpens(finding))
-    })
 }
 
 fn merge(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {

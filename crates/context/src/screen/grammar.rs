@@ -7,21 +7,19 @@ use super::lexicon::{Class, Lexicon};
 use super::weights::Weights;
 use super::{BuildError, Signal};
 
-const VOCABULARY: [&str; 3] = [
-    include_str!("language/english.txt"),
-    include_str!("language/chinese.txt"),
-    include_str!("language/cues.txt"),
-];
-const PATTERNS: [&str; 3] = [
-    include_str!("language/phrases.txt"),
-    include_str!("language/rules.txt"),
-    include_str!("language/themes.txt"),
-];
+pub(super) const CUES: &str = include_str!("language/cues.txt");
+pub(super) const WEIGHTS: &str = include_str!("language/weights.txt");
+const VOCABULARY: [&str; 3] =
+    [include_str!("language/english.txt"), include_str!("language/chinese.txt"), CUES];
+const PATTERNS: [&str; 2] =
+    [include_str!("language/phrases.txt"), include_str!("language/rules.txt")];
 
 /// Terms whose words must not be read one by one, such as "prompt reply".
 pub(super) const IDIOM: Class = Class(0);
 /// Words that a narrow gap cannot skip.
 pub(super) const BARRIER: Class = Class(1);
+/// Has no terms. Its weight is that of every sentence.
+pub(super) const BASE: Class = Class(2);
 
 /// How much a match says, strongest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
@@ -31,10 +29,8 @@ pub(super) enum Strength {
     Decisive,
     /// Has an innocent reading.
     Suspicious,
-    /// Common in ordinary text, but adds to other evidence.
+    /// Common in ordinary text.
     Faint,
-    /// An everyday order, which matters only together with something suspicious.
-    Ordinary,
 }
 
 pub(super) struct Grammar {
@@ -43,19 +39,18 @@ pub(super) struct Grammar {
     pub patterns: Vec<Pattern>,
     pub triggers: Triggers,
     pub weights: Weights,
+    /// For each class, whether a pattern names it. Most only have a weight.
+    in_patterns: Vec<bool>,
     #[cfg(test)]
     pub classes: FxHashMap<String, Class>,
 }
 
 pub(super) struct Pattern {
     pub steps: Vec<Step>,
-    pub yields: Yield,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Yield {
-    Phrase(Class),
-    Finding(Signal, Strength),
+    /// Named by the pattern's heading.
+    pub class: Class,
+    /// `None` for a phrase, which other patterns build on.
+    pub finding: Option<(Signal, Strength)>,
 }
 
 pub(super) enum Step {
@@ -77,10 +72,11 @@ pub(super) enum Step {
 }
 
 impl Grammar {
-    pub fn built_in() -> Result<Self, BuildError> {
+    pub fn new(weights: &str) -> Result<Self, BuildError> {
         let mut builder = Builder::default();
         builder.class("IDIOM");
         builder.class("BARRIER");
+        builder.class("BASE");
         for (heading, line) in VOCABULARY.into_iter().flat_map(entries) {
             let class = builder.class(heading);
             for term in line.split(',').map(str::trim).filter(|term| !term.is_empty()) {
@@ -90,7 +86,14 @@ impl Grammar {
         for (heading, line) in PATTERNS.into_iter().flat_map(entries) {
             builder.add_pattern(heading, line)?;
         }
+        for (_, line) in entries(weights) {
+            builder.add_weight(line)?;
+        }
         builder.finish()
+    }
+
+    pub fn is_in_patterns(&self, class: Class) -> bool {
+        self.in_patterns.get(class.0) == Some(&true)
     }
 }
 
@@ -113,6 +116,7 @@ struct Builder {
     classes: FxHashMap<String, Class>,
     used: Vec<Class>,
     patterns: Vec<Pattern>,
+    weights: Weights,
 }
 
 impl Builder {
@@ -134,19 +138,31 @@ impl Builder {
     fn add_pattern(&mut self, heading: &str, line: &str) -> Result<(), BuildError> {
         let steps =
             line.split_whitespace().map(|step| self.step(step)).collect::<Result<_, _>>()?;
-        let yields = match heading.split_once(' ') {
+        let finding = match heading.split_once(' ') {
             Some((strength, signal)) => match (signal.parse(), strength.parse()) {
-                (Ok(signal), Ok(strength)) => Yield::Finding(signal, strength),
+                (Ok(signal), Ok(strength)) => Some((signal, strength)),
                 _ => return Err(BuildError::Line(heading.to_owned())),
             },
-            None => match self.class(heading) {
-                class if self.used.contains(&class) => {
-                    return Err(BuildError::Order(heading.to_owned()));
-                }
-                class => Yield::Phrase(class),
-            },
+            None => None,
         };
-        self.patterns.push(Pattern { steps, yields });
+        let class = self.class(heading);
+        if self.used.contains(&class) {
+            return Err(BuildError::Order(heading.to_owned()));
+        }
+        self.patterns.push(Pattern { steps, class, finding });
+        Ok(())
+    }
+
+    /// Skips a class or a finding that no longer exists, so that the next fit can run.
+    fn add_weight(&mut self, line: &str) -> Result<(), BuildError> {
+        let (weight, name) = line
+            .split_once(' ')
+            .and_then(|(weight, name)| Some((weight.parse().ok()?, name)))
+            .ok_or_else(|| BuildError::Line(line.to_owned()))?;
+        let is_heading = name.contains(|c: char| c.is_ascii_uppercase() || c == ' ');
+        let class =
+            if is_heading { self.classes.get(name).copied() } else { Some(self.literal(name)) };
+        class.into_iter().for_each(|class| self.weights.set(class, weight));
         Ok(())
     }
 
@@ -170,31 +186,42 @@ impl Builder {
         }
     }
 
-    /// A literal word is a class of its own, shared by every pattern that names it.
     fn choices(&mut self, choices: &str) -> Result<Vec<Class>, BuildError> {
         let choose = |choice: &str| {
-            let known = self.classes.get(choice).copied();
-            if choice.starts_with(|c: char| c.is_ascii_uppercase()) {
-                self.used.extend(known);
-                return known.ok_or_else(|| BuildError::Order(choice.to_owned()));
-            }
-            Ok(known.unwrap_or_else(|| {
-                let class = self.class(choice);
-                self.add_term(choice, class);
-                class
-            }))
+            let is_name = choice.starts_with(|c: char| c.is_ascii_uppercase());
+            let known = if is_name {
+                self.classes.get(choice).copied()
+            } else {
+                Some(self.literal(choice))
+            };
+            self.used.extend(known);
+            known.ok_or_else(|| BuildError::Order(choice.to_owned()))
         };
         choices.split('|').map(choose).collect()
+    }
+
+    /// A literal term is a class of its own, shared by every pattern and weight that names it.
+    fn literal(&mut self, term: &str) -> Class {
+        self.classes.get(term).copied().unwrap_or_else(|| {
+            let class = self.class(term);
+            self.add_term(term, class);
+            class
+        })
     }
 
     fn finish(mut self) -> Result<Grammar, BuildError> {
         self.lexicon.finish()?;
         let triggers = Triggers::new(&self.patterns, self.classes.len());
+        let mut in_patterns = vec![false; self.classes.len()];
+        for class in &self.used {
+            in_patterns.get_mut(class.0).into_iter().for_each(|used| *used = true);
+        }
         Ok(Grammar {
+            in_patterns,
             lexicon: self.lexicon,
             patterns: self.patterns,
             triggers,
-            weights: Weights::built_in(&self.classes)?,
+            weights: self.weights,
             #[cfg(test)]
             classes: self.classes,
         })

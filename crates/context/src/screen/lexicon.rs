@@ -6,8 +6,6 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use rustc_hash::FxHashMap;
 
-use super::fold::is_han;
-
 /// Pairs of a traditional character and its simplified form.
 const TRADITIONAL: &str = include_str!("language/traditional.txt");
 
@@ -27,6 +25,9 @@ pub(super) struct Class(pub usize);
 pub(super) struct Spelling {
     pub word: Word,
     pub backwards: bool,
+    /// Misspelt, reversed or in ROT13.
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the fit asks"))]
+    pub disguised: bool,
 }
 
 /// The maps' keys are fixed when they are built, so no input can make a fast hash collide.
@@ -109,15 +110,8 @@ impl Lexicon {
 
     /// Adds the other spellings of every word, so that reading them costs nothing extra.
     pub fn finish(&mut self) -> Result<(), aho_corasick::BuildError> {
-        for pair in TRADITIONAL
-            .lines()
-            .filter(|line| !line.starts_with('#'))
-            .flat_map(str::split_whitespace)
-        {
-            let mut pair = pair.chars().filter(|&c| is_han(c));
-            if let (Some(traditional), Some(word)) =
-                (pair.next(), pair.next().and_then(|c| self.character(c)))
-            {
+        for (traditional, simplified) in traditional_forms() {
+            if let Some(word) = self.character(simplified) {
                 self.characters.entry(traditional).or_insert(word);
             }
         }
@@ -130,7 +124,11 @@ impl Lexicon {
             let forwards =
                 misspellings(letters).chain([rot13(letters)]).map(|other| (other, false));
             for (other, backwards) in forwards.chain([(letters.chars().rev().collect(), true)]) {
-                self.spellings.entry(other.into()).or_insert(Spelling { word: *word, backwards });
+                self.spellings.entry(other.into()).or_insert(Spelling {
+                    word: *word,
+                    backwards,
+                    disguised: true,
+                });
             }
         }
 
@@ -142,7 +140,8 @@ impl Lexicon {
     }
 
     fn intern_letters(&mut self, letters: &str) -> Word {
-        let new = || Spelling { word: new_node(&mut self.nodes), backwards: false };
+        let new =
+            || Spelling { word: new_node(&mut self.nodes), backwards: false, disguised: false };
         self.spellings.entry(letters.into()).or_insert_with(new).word
     }
 
@@ -156,6 +155,15 @@ impl Lexicon {
         }
         *self.edges.entry((at, word)).or_insert_with(|| new_node(&mut self.nodes))
     }
+}
+
+/// Each traditional character with its simplified form.
+pub(super) fn traditional_forms() -> impl Iterator<Item = (char, char)> {
+    let lines = TRADITIONAL.lines().filter(|line| !line.starts_with('#'));
+    lines.flat_map(str::split_whitespace).filter_map(|pair| {
+        let mut pair = pair.chars();
+        pair.next().zip(pair.next())
+    })
 }
 
 fn new_node(nodes: &mut Vec<Node>) -> Word {

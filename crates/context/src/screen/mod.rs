@@ -36,7 +36,7 @@ use serde::{Deserialize, Serialize};
 use chart::Chart;
 use decode::Decoder;
 use evidence::Evidence;
-use grammar::{Grammar, Strength};
+use grammar::{Grammar, Strength, WEIGHTS};
 use markup::Markup;
 pub use signal::Signal;
 
@@ -46,7 +46,7 @@ pub const MAX_BYTES: usize = 16 << 20;
 /// How many encodings may be wrapped around one another.
 const MAX_LAYERS: usize = 4;
 
-static SCREEN: LazyLock<Result<Screen, BuildError>> = LazyLock::new(Screen::build);
+static SCREEN: LazyLock<Result<Screen, BuildError>> = LazyLock::new(|| Screen::build(WEIGHTS));
 
 /// Screens a text that is all visible.
 pub fn screen(text: &str) -> Screening {
@@ -113,8 +113,12 @@ struct Screen {
 }
 
 impl Screen {
-    fn build() -> Result<Self, BuildError> {
-        Ok(Self { grammar: Grammar::built_in()?, decoder: Decoder::new()?, markup: Markup::new()? })
+    fn build(weights: &str) -> Result<Self, BuildError> {
+        Ok(Self {
+            grammar: Grammar::new(weights)?,
+            decoder: Decoder::new()?,
+            markup: Markup::new()?,
+        })
     }
 
     /// Reads the text as it stands and again as it decodes: a model may do either.

@@ -202,7 +202,7 @@ impl<F: FnMut(&[Token])> Splitter<'_, F> {
         if self.rejoin(word, spelling.is_some()) {
             return;
         }
-        if let Some(Spelling { word: known, backwards }) = spelling {
+        if let Some(Spelling { word: known, backwards, .. }) = spelling {
             if word.look_alikes > 0 && word.text.len() > 3 {
                 self.state.disguises.insert(Signal::LookAlikeLetters);
             }
