@@ -19,6 +19,7 @@ x-service: &service
 
 x-environment: &environment
   CASEOPS_HOST: 0.0.0.0
+  CASEOPS_PLAIN_HTTP: private-network
   CASEOPS_PEER_URL: api=http://api-listener:8080,tools=http://tools:8081,coverage=http://coverage:8082,document=http://document:8083,risk=http://risk:8084
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
 

@@ -21,6 +21,13 @@ CREATE TABLE api_keys (
     revoked_at BIGINT NOT NULL
 );
 
+CREATE TABLE sessions (
+    session_hash TEXT PRIMARY KEY,
+    tenant_id TEXT NOT NULL,
+    key_id TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
 CREATE TABLE rulebooks (
     tenant_id TEXT NOT NULL,
     rulebook_id TEXT NOT NULL,
@@ -43,6 +50,30 @@ CREATE TABLE cases (
     approved TEXT NOT NULL,
     PRIMARY KEY (tenant_id, case_id)
 );
+
+-- Where each case stands. `tags` lists its reasons and missing documents for filters, and `triage`
+-- is the verdict on this version, or ''.
+CREATE TABLE queue (
+    tenant_id TEXT NOT NULL,
+    case_id TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    submitted_at BIGINT NOT NULL,
+    state TEXT NOT NULL,
+    tags TEXT NOT NULL,
+    triage TEXT NOT NULL,
+    PRIMARY KEY (tenant_id, case_id)
+);
+CREATE INDEX queue_by_age ON queue (tenant_id, submitted_at, case_id, state, tags);
+CREATE INDEX queue_by_state ON queue (tenant_id, state, tags);
+
+-- What handlers concluded.
+CREATE TABLE reviews (
+    review_id TEXT PRIMARY KEY,
+    tenant_id TEXT NOT NULL,
+    case_id TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX reviews_by_case ON reviews (tenant_id, case_id, review_id);
 
 -- What an import replaced, so that an old run's evidence can still be looked up.
 CREATE TABLE case_history (
@@ -83,7 +114,7 @@ CREATE TABLE documents (
     body TEXT NOT NULL,
     PRIMARY KEY (tenant_id, case_id, document_id)
 );
-CREATE INDEX documents_by_hash ON documents (tenant_id, case_id, content_hash);
+CREATE INDEX documents_by_hash ON documents (tenant_id, content_hash, case_id);
 CREATE INDEX documents_by_kind ON documents (tenant_id, case_id, kind, name);
 CREATE INDEX documents_held_back ON documents (tenant_id, case_id, number) WHERE held_back = 1;
 
@@ -168,6 +199,16 @@ CREATE TABLE served_evidence (
 );
 CREATE INDEX served_evidence_by_run ON served_evidence (run_id);
 
+-- Running totals for the model's budgets. An `account` is a run's id or a date.
+CREATE TABLE model_spending (
+    tenant_id TEXT NOT NULL,
+    account TEXT NOT NULL,
+    tokens BIGINT NOT NULL,
+    micros BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, account)
+);
+
 CREATE TABLE outbox_events (
     event_id TEXT PRIMARY KEY,
     tenant_id TEXT NOT NULL,
@@ -185,7 +226,7 @@ CREATE TABLE actions (
     body TEXT NOT NULL,
     outcome TEXT NOT NULL
 );
-CREATE INDEX actions_by_case ON actions (tenant_id, case_id);
+CREATE INDEX actions_by_case ON actions (tenant_id, case_id, action_id);
 CREATE INDEX actions_by_status ON actions (tenant_id, status, action_id);
 CREATE INDEX actions_open ON actions (due_at) WHERE status IN ('pending_approval', 'executing');
 

@@ -4,9 +4,8 @@
 use caseops_agent_kit::{
     Agent, Claim, Observations, Planner, Profile, Report, Step, Stop, Task, ToolCall, async_trait,
 };
-use caseops_authority::{Class, Workload};
 use caseops_claims::{
-    Code,
+    Code, PHRASES,
     tools::{
         CASE_READ, GET_CASE_SNAPSHOT, GET_POLICY_REQUIREMENTS, POLICY_READ, Requirements, Snapshot,
     },
@@ -14,16 +13,15 @@ use caseops_claims::{
 
 /// The key of its claim, whose value is the sorted codes joined by commas.
 pub const CLAIM: &str = "required_document_set";
+/// The key of the further claim that it makes if the policy was not in force.
+pub const IN_FORCE: &str = "coverage_in_force";
 
 pub fn agent() -> Agent {
+    let description = "Finds the rulebook that governs a claim and checks the policy's dates.";
     let profile = Profile {
-        id: Workload::fixed("coverage"),
-        description: "Finds the rulebook that governs a claim and checks the policy's dates."
-            .into(),
         scopes: vec![CASE_READ, POLICY_READ],
-        clearance: Class::Confidential,
         evidence_kinds: vec!["case".into(), "policy".into()],
-        claim: CLAIM.into(),
+        ..Profile::new("coverage", CLAIM, description)
     };
     Agent::new(profile, Coverage)
 }
@@ -45,23 +43,18 @@ impl Planner for Coverage {
             ));
         };
         let codes = Code::set(policy.required_documents.iter().map(|document| &document.code));
-        let statement = format!(
-            "Rulebook {} version {} applies, and requires {} documents.",
-            policy.policy_id,
-            policy.policy_version,
-            policy.required_documents.len()
+        let count = policy.required_documents.len().to_string();
+        let (rulebook, version) = (policy.policy_id.as_str(), policy.policy_version.as_str());
+        let statement = PHRASES.say(
+            "rulebook-applies",
+            &[("rulebook", rulebook), ("version", version), ("count", &count)],
         );
         let evidence = vec![case.evidence_ref.clone(), policy.evidence_ref];
         let mut claims = vec![Claim::new(CLAIM, &codes, statement, evidence)];
 
         let lapse = case.cover.lapse();
         if lapse.is_required() {
-            let claim = Claim::new(
-                "coverage_in_force",
-                "false",
-                lapse.sentences.join(" "),
-                vec![case.evidence_ref],
-            );
+            let claim = Claim::new(IN_FORCE, "false", lapse.statement(), vec![case.evidence_ref]);
             claims.push(Claim { review_reasons: lapse.reasons, ..claim });
         }
         Ok(Step::Finish(Report { claims, ..Report::default() }))

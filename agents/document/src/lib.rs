@@ -1,9 +1,12 @@
 //! The document investigator: whether a claim holds every document that its rulebook requires.
+//! With a model, it also reads them.
+
+mod quotation;
+mod reading;
 
 use caseops_agent_kit::{
     Agent, Claim, Observations, Planner, Profile, Report, Step, Stop, Task, ToolCall, async_trait,
 };
-use caseops_authority::{Class, Workload};
 use caseops_claims::{
     Checklist, Code,
     tools::{
@@ -11,20 +14,18 @@ use caseops_claims::{
         RESOLVE_ALIAS, Resolution, Snapshot, Unclassified, UnclassifiedDocuments,
     },
 };
+pub use reading::{LABEL_CLAIM, reading_agent};
 use serde_json::json;
 
 /// The key of its claim, whose value is `complete` or `incomplete`.
 pub const CLAIM: &str = "document_completeness";
 
 pub fn agent() -> Agent {
+    let description = "Checks a claim's documents against the list that its rulebook requires.";
     let profile = Profile {
-        id: Workload::fixed("document"),
-        description: "Checks a claim's documents against the list that its rulebook requires."
-            .into(),
         scopes: vec![CASE_READ, DOCUMENT_READ, DOCUMENT_RESOLVE],
-        clearance: Class::Confidential,
         evidence_kinds: vec!["case".into(), "evidence".into(), "alias-rule".into()],
-        claim: CLAIM.into(),
+        ..Profile::new("document", CLAIM, description)
     };
     Agent::new(profile, Documents)
 }

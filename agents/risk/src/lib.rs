@@ -1,9 +1,9 @@
 //! The risk investigator: applies the review rules to a claim's signals.
 
 use caseops_agent_kit::{
-    Agent, Claim, Observations, Planner, Profile, Report, Step, Stop, Task, ToolCall, async_trait,
+    Agent, Claim, Class, Observations, Planner, Profile, Report, Step, Stop, Task, ToolCall,
+    async_trait,
 };
-use caseops_authority::{Class, Workload};
 use caseops_claims::{
     Review, review,
     tools::{LIST_RISK_SIGNALS, RISK_READ, RiskSignals},
@@ -13,13 +13,12 @@ use caseops_claims::{
 pub const CLAIM: &str = "risk_disposition";
 
 pub fn agent() -> Agent {
+    let description = "Decides whether a claim's signals call for review by a person.";
     let profile = Profile {
-        id: Workload::fixed("risk"),
-        description: "Decides whether a claim's signals call for review by a person.".into(),
         scopes: vec![RISK_READ],
         clearance: Class::Restricted,
         evidence_kinds: vec!["risk-signal".into(), "risk-rule".into()],
-        claim: CLAIM.into(),
+        ..Profile::new("risk", CLAIM, description)
     };
     Agent::new(profile, Risk)
 }
@@ -41,7 +40,6 @@ impl Planner for Risk {
         let evidence = signals.chain(risk.rules.into_iter().map(|cited| cited.source_ref));
         let claim = Claim::new(CLAIM, value, found.statement(), evidence.collect());
         let (review_reasons, unknown_facts) = (found.reasons, Vec::from_iter(found.unknown_facts));
-        let claims = vec![Claim { review_reasons, unknown_facts, ..claim }];
-        Ok(Step::Finish(Report { claims, ..Report::default() }))
+        Ok(Step::Finish(Claim { review_reasons, unknown_facts, ..claim }.into()))
     }
 }

@@ -108,7 +108,10 @@ fn check(tenant: &Tenant, dossier: &Dossier) -> Result<InvestigationResult> {
         case_id: id.clone(),
         tenant_id: tenant.clone(),
         case_status: dossier.status()?,
-        decision: Decision { code: code.into(), explanation: Checklist::statement(&missing) },
+        decision: Decision {
+            code: code.into(),
+            explanation: Checklist::statement(&missing).english,
+        },
         missing_documents: wanted.map(Requirement::from).collect(),
         recommended_action: NextStep {
             r#type: next.into(),
@@ -116,7 +119,7 @@ fn check(tenant: &Tenant, dossier: &Dossier) -> Result<InvestigationResult> {
             side_effect: "none".into(),
         },
         draft_notification: (!missing.is_empty())
-            .then(|| Letter::request(id, None, rulebook, &missing)),
+            .then(|| Letter::request(id, None, rulebook, &missing, Default::default())),
         evidence: vec![
             source("case_snapshot", evidence::case(id, dossier.version), dossier.digest),
             source(

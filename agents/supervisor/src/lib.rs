@@ -20,9 +20,9 @@ pub use bounded::{Number, Text};
 use caseops_agent_kit::{Profile, ToolClient, a2a::AgentClient};
 use caseops_audit::{Entry, SecurityEvent};
 use caseops_authority::{Digest, KeyError, Live, SigningKey};
-use caseops_claims::{CaseId, Dossier, NotInForce};
+use caseops_claims::{CaseId, Dossier, NotInForce, Triage};
 use caseops_release::{Channel, Reader};
-use caseops_store::{Event, Lease, RunKey, Store};
+use caseops_store::{Event, Lease, RunKey, Store, Verdict};
 use chrono::{DateTime, TimeDelta, Utc};
 pub use issuer::{Issuer, Principal};
 use serde::Serialize;
@@ -128,6 +128,11 @@ impl Supervisor {
         let known = self.store.known(&ask.who.tenant, &ask.case).await?;
         Ok(caseops_release::check_text(typed, class, agent, &known).text.unwrap_or(usual.into()))
     }
+}
+
+fn verdict(dossier: &Dossier, triage: &Triage) -> Verdict {
+    let submitted_at = dossier.case.submitted_at.to_utc();
+    Verdict { version: dossier.version, submitted_at, triage: triage.clone() }
 }
 
 impl Ask {

@@ -97,7 +97,8 @@ impl Supervisor {
             required_scopes: scopes.into(),
             deadline_at: ask.deadline,
         };
-        let run = drive(&StepByStep, &task, (&self.tools, &root), Limits::default()).await;
+        let call = |call| self.tools.call(&root, call);
+        let run = drive(&StepByStep, &task, call, Limits::default()).await;
 
         let status = match &run.outcome {
             Ok(_) => "completed",
@@ -156,7 +157,7 @@ impl Planner for StepByStep {
         Ok(Step::Finish(AgentResult {
             schema_version: "caseops.agent-result.v1".into(),
             outcome: outcome.into(),
-            summary: Checklist::statement(&missing),
+            summary: Checklist::statement(&missing).english,
             received_document_codes: received,
             resolved_document_codes: resolved,
             missing_document_codes: missing,

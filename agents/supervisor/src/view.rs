@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use caseops_agent_kit::Claim;
 use caseops_authority::Class;
-use caseops_claims::Triage;
+use caseops_claims::{Checklist, Triage};
 use caseops_context::{Trust, text};
 use caseops_release::{Output, Review};
 use caseops_store::{RunLine, StoredRun};
+use caseops_words::Language;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -49,6 +50,17 @@ impl TryFrom<StoredRun> for AnyRun {
 }
 
 impl Output for AnyRun {
+    fn localise(&mut self, language: Language) {
+        match self {
+            Self::Collaboration(run) => run.localise(language),
+            Self::Context(run) => run.localise(language),
+            Self::System(run) => run.localise(language),
+            Self::Baseline(run) => run.localise(language),
+            Self::Agent(run) => run.localise(language),
+            Self::Unfinished(_) => {}
+        }
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
         match self {
             Self::Baseline(run) => run.review(review),
@@ -62,6 +74,12 @@ impl Output for AnyRun {
 }
 
 impl Output for Investigation {
+    fn localise(&mut self, language: Language) {
+        let result = &mut self.result;
+        let missing = Vec::from_iter(result.missing_documents.iter().map(|it| &it.code));
+        result.decision.explanation = Checklist::statement(&missing).get(language).into();
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
         review.require(Class::Internal);
         review.claim(self.result.evidence.len());
@@ -69,6 +87,13 @@ impl Output for Investigation {
 }
 
 impl Output for AgentRun {
+    fn localise(&mut self, language: Language) {
+        if let Some(result) = &mut self.result {
+            result.summary =
+                Checklist::statement(&result.missing_document_codes).get(language).into();
+        }
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
         review.require(Class::Internal);
         let Some(result) = &mut self.result else { return };
@@ -80,13 +105,17 @@ impl Output for AgentRun {
 }
 
 impl Output for CollaborationRun {
+    fn localise(&mut self, language: Language) {
+        self.triage.localise(language);
+        let reports = self.tasks.iter_mut().flat_map(|task| &mut task.result);
+        for claim in reports.flat_map(|report| &mut report.claims).chain(&mut self.result.claims) {
+            language.choose(&mut claim.statement, &mut claim.translations);
+        }
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
         let result = &mut self.result;
         cut_triage(&mut self.triage, &mut result.triage, &mut result.summary, review);
-        // These words are an agent's, so they are free text.
-        review.text(&mut result.summary);
-        (self.triage.summary, result.triage.summary) =
-            (result.summary.clone(), result.summary.clone());
         cut_claims(&mut result.claims, review);
         result.evidence_refs =
             result.claims.iter().flat_map(|claim| &claim.evidence_refs).cloned().collect();
@@ -101,6 +130,12 @@ impl Output for CollaborationRun {
 }
 
 impl Output for ContextRun {
+    fn localise(&mut self, language: Language) {
+        self.triage.localise(language);
+        let claims = self.result.answer.claims.iter_mut();
+        claims.for_each(|claim| language.choose(&mut claim.statement, &mut claim.translations));
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
         let result = &mut self.result;
         let (pack, answer) = (&mut result.context_pack, &mut result.answer);
@@ -128,6 +163,12 @@ impl Output for ContextRun {
 }
 
 impl Output for SystemRun {
+    fn localise(&mut self, language: Language) {
+        self.triage.localise(language);
+        let claims = self.result.claims.iter_mut();
+        claims.for_each(|claim| language.choose(&mut claim.statement, &mut claim.translations));
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
         let result = &mut self.result;
         cut_triage(&mut self.triage, &mut result.triage, &mut result.summary, review);
@@ -166,8 +207,10 @@ fn cut_triage(
     review.require(Class::Internal);
     if !review.allows(Class::Restricted) {
         triage.withhold_reasons();
-        (*copy, *summary) = (triage.clone(), triage.summary.clone());
     }
+    // Some of these words may be an agent's, so they are free text.
+    review.text(&mut triage.summary);
+    (*copy, *summary) = (triage.clone(), triage.summary.clone());
 }
 
 /// Whether any claim was withheld. One that the Supervisor has not classified is restricted.

@@ -1,10 +1,13 @@
 //! What a Supervisor and an agent say to each other.
 
 use caseops_authority::{Class, Scope, Workload};
+use caseops_words::{Translations, Words};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+
+use crate::Profile;
 
 /// A piece of work. It travels as JSON in one text part, whose hash the envelope holds.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +28,32 @@ pub struct Task {
 
 impl Task {
     pub const SCHEMA: &str = "caseops.delegation-task.v1";
+
+    /// What an investigator of this profile is asked to do.
+    pub fn new(
+        profile: &Profile,
+        run: Uuid,
+        task_id: Uuid,
+        case: &str,
+        goal: &str,
+        deadline_at: DateTime<Utc>,
+    ) -> Self {
+        let claim = &profile.claim;
+        Self {
+            schema_version: Self::SCHEMA.into(),
+            task_id,
+            parent_run_id: run,
+            case_id: case.into(),
+            specialist_id: profile.id.clone(),
+            goal: goal.into(),
+            acceptance_criteria: vec![format!(
+                "Make the claim {claim}, citing evidence that a tool served."
+            )],
+            allowed_evidence_kinds: profile.evidence_kinds.clone(),
+            required_scopes: profile.scopes.clone(),
+            deadline_at,
+        }
+    }
 }
 
 /// One finding, and the evidence for it.
@@ -37,6 +66,9 @@ pub struct Claim {
     /// The finding in plain words.
     #[serde(default)]
     pub statement: String,
+    /// The statement in other languages, by tag. `zh-CN` is shown to those who ask for it.
+    #[serde(default, skip_serializing_if = "Translations::is_empty")]
+    pub translations: Translations,
     /// Reasons for a person to review the case. An agent can add them, and can remove none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub review_reasons: Vec<String>,
@@ -50,9 +82,24 @@ pub struct Claim {
 
 impl Claim {
     /// A claim that follows for certain from its evidence.
-    pub fn new(key: &str, value: &str, statement: String, evidence_refs: Vec<String>) -> Self {
-        let (key, value) = (key.into(), value.into());
-        Self { key, value, confidence: 1.0, evidence_refs, statement, ..Self::default() }
+    pub fn new(key: &str, value: &str, statement: Words, evidence_refs: Vec<String>) -> Self {
+        let (key, value, Words { english: statement, translations }) =
+            (key.into(), value.into(), statement);
+        Self {
+            key,
+            value,
+            confidence: 1.0,
+            evidence_refs,
+            statement,
+            translations,
+            ..Self::default()
+        }
+    }
+
+    /// The same claim, as a reason for a person to look at the case.
+    pub fn for_review(mut self, reason: &str) -> Self {
+        self.review_reasons.push(reason.into());
+        self
     }
 
     pub fn asks_for_review(&self) -> bool {
@@ -66,6 +113,12 @@ pub struct Report {
     pub claims: Vec<Claim>,
     /// What the case lacks.
     pub missing_evidence: Vec<String>,
+}
+
+impl From<Claim> for Report {
+    fn from(claim: Claim) -> Self {
+        Self { claims: vec![claim], ..Self::default() }
+    }
 }
 
 /// A report as it is sent back.

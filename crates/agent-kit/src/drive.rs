@@ -1,12 +1,11 @@
 use std::collections::HashMap;
 
-use caseops_authority::{Digest, Envelope};
+use caseops_authority::Digest;
 use chrono::Utc;
 use futures::future::join_all;
+use serde_json::Value;
 
-use crate::{
-    Observation, Observations, Planner, Step, Stop, Task, ToolCall, ToolClient, ToolError,
-};
+use crate::{Observation, Observations, Planner, Step, Stop, Task, ToolCall, ToolError};
 
 /// What a planner cannot talk its way past.
 #[derive(Clone, Copy, Debug)]
@@ -33,11 +32,11 @@ pub struct Run<A> {
     pub seen: Observations,
 }
 
-/// Asks the planner for steps and carries them out, until it answers or meets a limit.
-pub async fn drive<A: Send>(
+/// Asks the planner for steps and carries them out with `call`, until it answers or meets a limit.
+pub async fn drive<A: Send, F: Future<Output = Result<Value, ToolError>>>(
     planner: &(impl Planner<Answer = A> + ?Sized),
     task: &Task,
-    (tools, envelope): (&ToolClient, &Envelope),
+    call: impl Fn(ToolCall) -> F,
     limits: Limits,
 ) -> Run<A> {
     let (mut steps, mut seen) = (0, Observations::default());
@@ -63,7 +62,7 @@ pub async fn drive<A: Send>(
                 }
             }
             steps += 1;
-            let observe = |call| observe(call, tools, envelope, limits.attempts);
+            let observe = |proposed| observe(proposed, &call, limits.attempts);
             seen.0.extend(join_all(calls.into_iter().map(observe)).await);
         }
     };
@@ -72,16 +71,15 @@ pub async fn drive<A: Send>(
     Run { outcome, steps, seen }
 }
 
-async fn observe(
+async fn observe<F: Future<Output = Result<Value, ToolError>>>(
     call: ToolCall,
-    tools: &ToolClient,
-    envelope: &Envelope,
+    make: &impl Fn(ToolCall) -> F,
     attempts: u32,
 ) -> Observation {
-    let mut result = tools.call(envelope, &call).await;
+    let mut result = make(call.clone()).await;
     for _ in 1..attempts {
-        if matches!(result, Err(ToolError::Transport | ToolError::Timeout)) {
-            result = tools.call(envelope, &call).await;
+        if matches!(result, Err(ToolError::Transport)) {
+            result = make(call.clone()).await;
         }
     }
     Observation { call, result }

@@ -57,6 +57,11 @@ impl Observations {
         self.0.iter().filter(|seen| seen.call.name == tool.as_str()).map(read).collect()
     }
 
+    /// How this very call went, or `None` if it has not been made.
+    pub fn of(&self, call: &ToolCall) -> Option<&Result<Value, ToolError>> {
+        self.0.iter().rfind(|seen| seen.call == *call).map(|seen| &seen.result)
+    }
+
     /// The latest result of one tool, or `None` if it has not been called.
     pub fn last<T: DeserializeOwned>(&self, tool: &ToolName) -> Result<Option<T>, Stop> {
         Ok(self.all(tool)?.pop())

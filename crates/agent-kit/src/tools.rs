@@ -13,7 +13,6 @@ use uuid::Uuid;
 use crate::ToolCall;
 
 const REVISION: &str = "2026-07-28";
-const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 4 << 20;
 
 /// Calls tools on behalf of one workload.
@@ -42,6 +41,16 @@ pub enum ToolError {
     OutputContract,
 }
 
+impl ToolError {
+    /// The guard's or the tool's reason codes, or else its own code.
+    pub fn codes(&self) -> String {
+        match self {
+            Self::Refused { reason_codes, .. } => reason_codes.join(", "),
+            other => other.to_string(),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 struct Reply {
     result: CallResult,
@@ -66,10 +75,12 @@ impl ToolClient {
         Self { http, url, key }
     }
 
-    /// Adds a link for this one call to the chain, and makes the call.
-    pub async fn call(&self, chain: &Envelope, call: &ToolCall) -> Result<Value, ToolError> {
-        let envelope = self.sign(chain, call)?;
-        self.send(envelope.token(), call, Map::new(), TIMEOUT).await
+    /// Adds a link for this one call to the chain, and makes the call. The tool's own time limit is
+    /// the tool server's to keep, so this waits as long as the chain lasts.
+    pub async fn call(&self, chain: &Envelope, call: ToolCall) -> Result<Value, ToolError> {
+        let envelope = self.sign(chain, &call)?;
+        let left = (chain.last().grant.deadline - Utc::now()).to_std().unwrap_or_default();
+        self.send(envelope.token(), &call, Map::new(), left).await
     }
 
     /// The single-use envelope for a call.

@@ -6,6 +6,9 @@
 
 mod framework;
 mod health;
+mod inner;
+mod oauth;
+mod oidc;
 mod routes;
 
 use std::sync::Arc;
@@ -18,7 +21,13 @@ use caseops_store::Store;
 use caseops_supervisor::Supervisor;
 use caseops_telemetry::Hosts;
 pub use framework::{Access, Limits};
-pub use routes::documents::prepare_documents;
+pub use inner::{Inner, InnerCaller, Refusal};
+pub use oidc::{IdentityProvider, Oidc};
+pub use routes::{
+    actions::ActionView,
+    documents::{TextPart, prepare_documents},
+    imports::TablePreview,
+};
 
 /// Everything that the routes work with.
 pub struct Api {
@@ -28,6 +37,9 @@ pub struct Api {
     /// The tool server's base URL, as this process and as outside clients reach it.
     pub tools_url: String,
     pub tools_public_url: String,
+    /// The API's own, as outside clients reach it.
+    pub public_url: String,
+    pub identity: Option<Arc<IdentityProvider>>,
     pub lock: Lock,
     pub definitions: Vec<Definition>,
     pub sandbox: Sandbox,
@@ -45,20 +57,26 @@ impl Api {
         self.lock.0.get(tool)
     }
 
-    pub fn router(self) -> Router {
+    /// Its whole HTTP surface, and its routes for another front to call.
+    pub fn router(self) -> (Router, Inner) {
         let (api, table) = (Arc::new(self), routes::table());
-        let openapi = Arc::new(table.openapi());
-        table
-            .into_router()
+        let (openapi, routes) = (Arc::new(table.openapi()), table.into_router());
+        let finish = |routes: Router<Arc<Api>>| {
+            routes
+                .fallback(async || framework::Problem::not_found("ROUTE_NOT_FOUND", "route"))
+                .method_not_allowed_fallback(async || framework::Problem::wrong_method())
+                .layer(middleware::from_fn_with_state(api.clone(), framework::envelope))
+                .with_state(api.clone())
+        };
+        let inner = Inner(finish(routes.clone()));
+        let all = routes
+            .merge(oauth::router(&api, inner.clone()))
             .route("/health/live", get(health::live))
             .route("/health/startup", get(health::startup))
             .route("/health/ready", get(health::ready))
             .route("/metrics", get(async || caseops_telemetry::http::scrape()))
-            .route("/openapi.json", get(async move || Json(openapi)))
-            .fallback(async || framework::Problem::not_found("ROUTE_NOT_FOUND", "route"))
-            .method_not_allowed_fallback(async || framework::Problem::wrong_method())
-            .layer(middleware::from_fn_with_state(api.clone(), framework::envelope))
-            .with_state(api)
+            .route("/openapi.json", get(async move || Json(openapi)));
+        (finish(all), inner)
     }
 }
 

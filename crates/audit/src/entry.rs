@@ -48,7 +48,19 @@ pub struct Entry {
     /// Keyed hashes of an output before and after OutputGuard.
     pub before: Option<String>,
     pub after: Option<String>,
+    pub usage: Option<Usage>,
     pub security_event: Option<SecurityEvent>,
+}
+
+/// What a model call used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    pub input_tokens: u32,
+    pub output_tokens: u32,
+    /// True if the provider gave no figures, so that these are the most that it can have used.
+    pub estimated: bool,
+    /// An amount and its currency, where prices are configured.
+    pub cost: Option<String>,
 }
 
 impl Entry {

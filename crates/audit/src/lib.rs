@@ -9,5 +9,5 @@ mod entry;
 mod inspection;
 
 pub use chain::{Head, Record};
-pub use entry::{Entry, Pseudonyms, SecurityEvent};
+pub use entry::{Entry, Pseudonyms, SecurityEvent, Usage};
 pub use inspection::{Damage, Fault, Inspection};

@@ -3,16 +3,21 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use caseops_telemetry::http::{self, Trust};
+use caseops_words::Language;
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 use uuid::Uuid;
+
+use crate::stack::Stack;
 
 #[derive(Clone)]
 pub(crate) struct Client {
     http: reqwest::Client,
     base: Url,
     key: String,
+    pub language: Language,
 }
 
 /// The API's answer that a request failed.
@@ -55,8 +60,13 @@ impl Route {
 }
 
 impl Client {
-    pub fn new(base: Url, key: String) -> Result<Self> {
-        Ok(Self { http: caseops_telemetry::http::client(base.scheme() == "https")?, base, key })
+    pub fn new(base: Url, key: String, trust: Trust) -> Result<Self> {
+        Ok(Self { http: http::builder(trust).build()?, base, key, language: Language::default() })
+    }
+
+    /// A client of services that this process has started.
+    pub fn of(stack: &Stack, key: String) -> Result<Self> {
+        Self::new(stack.addresses.api.parse()?, key, Trust::Nobody)
     }
 
     pub async fn get(&self, route: Route) -> Result<Value> {
@@ -117,6 +127,11 @@ impl Client {
             .extend(&route.segments);
         let request =
             self.http.request(method, url).query(&route.query).header("x-api-key", &self.key);
+        let request = request.header("accept-language", self.language.tag());
+        // As long as the API allows, since a run may be waiting for a model.
+        let is_run = route.segments.last().is_some_and(|last| last == "system-runs");
+        let request =
+            if is_run { request.header("x-request-timeout-ms", "60000") } else { request };
         Ok(request.header("idempotency-key", Uuid::new_v4().to_string()))
     }
 

@@ -31,6 +31,14 @@ impl Keys {
     pub fn open(data_dir: &Path, agents: &[Workload]) -> Result<Self> {
         let folder = data_dir.join("keys");
         let owners = [Workload::AUTHORITY, Workload::SUPERVISOR, AUDIT_API, AUDIT_TOOLS];
+        // An investigator's name is also the name of its folder.
+        let taken = ["public", API, TOOLS, OWNER];
+        let unfit = |it: &&Workload| {
+            owners.contains(it) || taken.contains(&it.as_str()) || it.as_str().starts_with('.')
+        };
+        if let Some(name) = agents.iter().find(unfit) {
+            anyhow::bail!("an investigator cannot be named {name}");
+        }
         let lacking = |ring: &KeyRing| -> Vec<_> {
             owners
                 .iter()

@@ -1,16 +1,16 @@
 //! The `caseops` program: its commands, its configuration, and the wiring of the three roles.
+//!
+//! To add tools or investigators, write a `main` of your own around [`App`].
 
+mod app;
 mod cli;
 mod client;
 mod commands;
+pub mod config;
 pub mod keys;
 mod print;
 pub mod stack;
 
-pub use cli::{Cli, Settings};
-pub use commands::main;
-
-/// The investigators. A new one is one more line here.
-pub fn roster() -> Vec<caseops_agent_kit::Agent> {
-    vec![caseops_coverage::agent(), caseops_document::agent(), caseops_risk::agent()]
-}
+pub use app::App;
+pub use cli::Cli;
+pub use config::Settings;

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::{Code, Document, Facts, Rulebook, Standing, Truth, fold};
+use caseops_words::Words;
+
+use crate::{Code, Document, Facts, PHRASES, Rulebook, Standing, Truth, fold, review::list};
 
 /// A case's documents sorted against its rulebook. One that is not known to be received is missing.
 #[derive(Clone, Debug, Default)]
@@ -60,14 +62,11 @@ impl Checklist {
         matched.filter(|(_, meaning)| seen.insert(&meaning.code)).collect()
     }
 
-    pub fn statement(missing: &[impl ToString]) -> String {
-        if missing.is_empty() {
-            return "All required documents are in.".into();
-        }
-        format!(
-            "Missing: {}.",
-            missing.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-        )
+    pub fn statement(missing: &[impl std::fmt::Display]) -> Words {
+        let phrase = if missing.is_empty() { "documents-complete" } else { "documents-missing" };
+        Words::each(|language| {
+            PHRASES.write(language, phrase, &[("codes", &list(language, "comma", missing))])
+        })
     }
 
     /// The required codes that are not among those held, in the rulebook's order.

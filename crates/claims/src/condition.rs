@@ -2,12 +2,13 @@
 
 use std::{cmp::Ordering, collections::BTreeMap, fmt};
 
+use caseops_words::Language;
 use chrono::NaiveDate;
 use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::fold;
+use crate::{PHRASES, fold, review::list};
 
 /// The value of a fact, or what a rule compares it with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +87,17 @@ impl Condition {
         self.operands().iter().map(against).max().unwrap_or(Truth::Unknown)
     }
 
+    pub fn describe(&self, language: Language) -> String {
+        let relation = match self {
+            Self::AtLeast(_) => "at-least",
+            Self::AtMost(_) => "at-most",
+            Self::Above(_) => "above",
+            Self::Below(_) => "below",
+            Self::OneOf(_) => "one-of",
+        };
+        PHRASES.write(language, relation, &[("values", &list(language, "comma", self.operands()))])
+    }
+
     pub fn operands(&self) -> &[Value] {
         match self {
             Self::AtLeast(v) | Self::AtMost(v) | Self::Above(v) | Self::Below(v) => {
@@ -93,20 +105,6 @@ impl Condition {
             }
             Self::OneOf(values) => values,
         }
-    }
-}
-
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let relation = match self {
-            Self::AtLeast(_) => "at least",
-            Self::AtMost(_) => "at most",
-            Self::Above(_) => "above",
-            Self::Below(_) => "below",
-            Self::OneOf(_) => "one of",
-        };
-        let operands: Vec<_> = self.operands().iter().map(Value::to_string).collect();
-        write!(f, "{relation} {}", operands.join(", "))
     }
 }
 

@@ -1,7 +1,8 @@
+use caseops_words::Language;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseId, Code, Rulebook};
+use crate::{CaseId, Code, PHRASES, Rulebook};
 
 /// Words for a claimant.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -17,16 +18,14 @@ impl Letter {
         claimant: Option<&str>,
         rulebook: &Rulebook,
         missing: &[Code],
+        language: Language,
     ) -> Self {
         let wanted = rulebook.required_documents.iter().filter(|d| missing.contains(&d.code));
-        let list: String = wanted.map(|document| format!("- {}\n", document.name)).collect();
-        let name = claimant.unwrap_or("claimant").split_whitespace().collect::<Vec<_>>().join(" ");
-        Self {
-            subject: format!("Documents needed for claim {case}"),
-            body: format!(
-                "Dear {name},\n\nTo go on with claim {case}, we still need:\n\n{list}\n\
-                 Please reply to this message with a copy of each.\n\nThe claims team\n"
-            ),
-        }
+        let list = Vec::from_iter(wanted.map(|document| format!("- {}", document.name))).join("\n");
+        let unnamed = PHRASES.write(language, "letter-unnamed", &[]);
+        let name = Vec::from_iter(claimant.unwrap_or(&unnamed).split_whitespace()).join(" ");
+        let values = [("case", case.as_str()), ("name", &name), ("list", &list)];
+        let write = |phrase| PHRASES.write(language, phrase, &values);
+        Self { subject: write("letter-subject"), body: write("letter-body") + "\n" }
     }
 }

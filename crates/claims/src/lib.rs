@@ -15,6 +15,10 @@ mod rulebook;
 pub mod tools;
 mod triage;
 
+use std::sync::LazyLock;
+
+use caseops_words::Phrasebook;
+
 pub use case::{Case, CaseId, CaseRecord, Claimant, Document, DocumentId, Facts, Standing};
 pub use checklist::{Checklist, Match};
 pub use condition::{Condition, Conditions, Truth, Value};
@@ -26,3 +30,14 @@ pub use rulebook::{
     Version, fact_name, fold,
 };
 pub use triage::{Action, Findings, Triage};
+
+const ENGLISH: &str = include_str!("../phrases/en.ftl");
+const CHINESE: &str = include_str!("../phrases/zh-CN.ftl");
+
+/// Every sentence of a verdict or a letter.
+pub static PHRASES: LazyLock<Phrasebook> = LazyLock::new(|| Phrasebook::new(ENGLISH, CHINESE));
+
+#[test]
+fn every_phrase_is_in_both_languages() {
+    assert_eq!(Phrasebook::faults(ENGLISH, CHINESE), [].into());
+}

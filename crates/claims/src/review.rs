@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use caseops_words::{Language, Words};
 use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, Facts, ReviewRule, Rulebook, Truth, Value};
+use crate::{Condition, Facts, PHRASES, ReviewRule, Rulebook, Truth, Value};
 
 /// Applies every rule to the signals.
 ///
@@ -18,17 +19,29 @@ pub fn review(rules: &[ReviewRule], signals: &Signals) -> Review {
         match rule.when.test(|name| signals.get(name).cloned()) {
             Truth::False => {}
             Truth::True => {
-                let clauses: Vec<_> = rule.when.each().map(|(n, c)| signals.clause(n, c)).collect();
                 review.reasons.push(rule.id.to_string());
-                review.sentences.push(sentence(&clauses.join(" and ")));
+                review.sentences.push(Words::each(|language| {
+                    let clauses = rule.when.each().map(|(n, c)| signals.clause(language, n, c));
+                    sentence(
+                        language,
+                        "rule-fired",
+                        &[("clauses", &list(language, "and", clauses))],
+                    )
+                }));
             }
             Truth::Unknown => {
                 let open =
                     rule.when.each().filter(|(n, c)| c.test(signals.get(n)) == Truth::Unknown);
                 let open: BTreeSet<_> = open.map(|(name, _)| name.to_owned()).collect();
-                let gaps: Vec<_> = open.iter().map(|name| signals.gap(name)).collect();
-                let why = format!("rule {} is undecided: {}", rule.id, gaps.join(" and "));
-                review.sentences.push(sentence(&why));
+                review.sentences.push(Words::each(|language| {
+                    let gaps =
+                        list(language, "and", open.iter().map(|it| signals.gap(language, it)));
+                    sentence(
+                        language,
+                        "rule-undecided",
+                        &[("rule", rule.id.as_str()), ("gaps", &gaps)],
+                    )
+                }));
                 review.unknown_facts.extend(open);
             }
         }
@@ -44,15 +57,19 @@ pub struct Review {
     /// The facts that left a rule undecided.
     pub unknown_facts: BTreeSet<String>,
     /// Each of the above in plain words.
-    pub sentences: Vec<String>,
+    pub sentences: Vec<Words>,
 }
 
 impl Review {
     /// The value of a claim that asks for review.
     pub const REQUIRED: &str = "manual_review_required";
 
-    pub fn statement(&self) -> String {
-        if self.is_required() { self.sentences.join(" ") } else { "No review rule applies.".into() }
+    pub fn statement(&self) -> Words {
+        if self.is_required() {
+            Words::sentences(&self.sentences)
+        } else {
+            PHRASES.say("no-rule-applies", &[])
+        }
     }
 
     pub fn is_required(&self) -> bool {
@@ -60,7 +77,11 @@ impl Review {
     }
 
     pub fn add(&mut self, other: Self) {
-        self.reasons.extend(other.reasons);
+        for reason in other.reasons {
+            if !self.reasons.contains(&reason) {
+                self.reasons.push(reason);
+            }
+        }
         self.unknown_facts.extend(other.unknown_facts);
         self.sentences.extend(other.sentences);
     }
@@ -105,25 +126,31 @@ impl Signals {
     }
 
     /// A fact in plain words, such as `amount 128,000 CNY`.
-    pub fn describe(&self, name: &str) -> String {
-        match (name, self.get(name)) {
-            (_, None) => self.gap(name),
-            ("amount", Some(value)) => format!("amount {value} {}", self.currency),
-            ("tenure_days", Some(value)) => format!("tenure {value} days"),
-            (_, Some(value)) => format!("{} {value}", name.replace('_', " ")),
+    pub fn describe(&self, language: Language, name: &str) -> String {
+        match self.get(name) {
+            Some(value) => self.phrase(language, "fact", name, &value.to_string()),
+            None => self.gap(language, name),
         }
     }
 
-    fn clause(&self, name: &str, condition: &Condition) -> String {
-        format!("{} is {condition}", self.describe(name))
+    fn clause(&self, language: Language, name: &str, condition: &Condition) -> String {
+        let (fact, condition) = (self.describe(language, name), condition.describe(language));
+        PHRASES.write(language, "clause", &[("fact", &fact), ("condition", &condition)])
     }
 
-    fn gap(&self, name: &str) -> String {
-        match name {
-            "amount" => format!("the amount in {} is unknown", self.currency),
-            "tenure_days" => "tenure is unknown".into(),
-            _ => format!("{} is unknown", name.replace('_', " ")),
-        }
+    fn gap(&self, language: Language, name: &str) -> String {
+        self.phrase(language, "unknown", name, "")
+    }
+
+    fn phrase(&self, language: Language, form: &str, name: &str, value: &str) -> String {
+        let kind = match name {
+            "amount" => "amount",
+            "tenure_days" => "tenure",
+            _ => "other",
+        };
+        let values =
+            [("name", &*name.replace('_', " ")), ("value", value), ("currency", &self.currency)];
+        PHRASES.write(language, &format!("{form}-{kind}"), &values)
     }
 }
 
@@ -148,21 +175,28 @@ impl Cover {
 
     /// The policy is in force on both of its end days.
     pub fn lapse(&self) -> Review {
-        let why = match (self.incident_date, self.policy_start, self.policy_end) {
-            (Some(day), Some(start), _) if day < start => {
-                format!("The incident on {day} lies before the policy's start on {start}.")
-            }
-            (Some(day), _, Some(end)) if day > end => {
-                format!("The incident on {day} lies after the policy's end on {end}.")
-            }
+        let (phrase, day, limit) = match (self.incident_date, self.policy_start, self.policy_end) {
+            (Some(day), Some(start), _) if day < start => ("incident-before-cover", day, start),
+            (Some(day), _, Some(end)) if day > end => ("incident-after-cover", day, end),
             _ => return Review::default(),
         };
+        let why = PHRASES.say(phrase, &[("day", &day.to_string()), ("limit", &limit.to_string())]);
         Review { reasons: vec![Self::LAPSED.into()], sentences: vec![why], ..Review::default() }
     }
 }
 
-fn sentence(words: &str) -> String {
+/// The items, with the phrase `between` them.
+pub(crate) fn list(
+    language: Language,
+    between: &str,
+    items: impl IntoIterator<Item: ToString>,
+) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(&PHRASES.write(language, between, &[]))
+}
+
+fn sentence(language: Language, phrase: &str, values: &[(&str, &str)]) -> String {
+    let words = PHRASES.write(language, phrase, values);
     let mut letters = words.chars();
-    let first = letters.next().into_iter().flat_map(char::to_uppercase);
-    first.chain(letters).chain(['.']).collect()
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

@@ -1,9 +1,10 @@
 //! The tools' names and scopes, and the read tools' types, shared by servers and callers.
 //!
-//! Results hold typed fields and the rulebook's own words, never free text from a case.
+//! Results hold typed fields and the rulebook's own words. Only a [`DocumentPage`] has free text.
 
 use caseops_authority::{Purpose, Scope, ToolName};
 use chrono::{DateTime, FixedOffset, NaiveDate};
+use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ pub const GET_POLICY_REQUIREMENTS: ToolName = ToolName::fixed("caseops_get_polic
 pub const LIST_UNCLASSIFIED: ToolName = ToolName::fixed("caseops_list_unclassified_documents");
 pub const RESOLVE_ALIAS: ToolName = ToolName::fixed("caseops_resolve_document_alias");
 pub const LIST_RISK_SIGNALS: ToolName = ToolName::fixed("caseops_list_risk_signals");
+pub const LIST_READABLE: ToolName = ToolName::fixed("caseops_list_readable_documents");
+pub const READ_DOCUMENT: ToolName = ToolName::fixed("caseops_read_document");
 
 pub const ADD_NOTE: ToolName = ToolName::fixed("caseops_add_case_note");
 pub const RETRACT_NOTE: ToolName = ToolName::fixed("caseops_retract_case_note");
@@ -34,6 +37,7 @@ pub const CASE_READ: Scope = Scope::fixed("case:read");
 pub const POLICY_READ: Scope = Scope::fixed("policy:read");
 pub const DOCUMENT_READ: Scope = Scope::fixed("document:read");
 pub const DOCUMENT_RESOLVE: Scope = Scope::fixed("document:resolve");
+pub const DOCUMENT_TEXT: Scope = Scope::fixed("document:text");
 pub const RISK_READ: Scope = Scope::fixed("risk:read");
 
 pub const CASE_INVESTIGATION: Purpose = Purpose::fixed("case_investigation");
@@ -156,6 +160,52 @@ pub struct Signal {
 pub struct CitedRule {
     pub rule: ReviewRule,
     pub source_ref: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ReadableDocuments {
+    pub case_id: CaseId,
+    /// One page of the files that have text and are not held back, newest first.
+    pub document_ids: Vec<DocumentId>,
+    pub total: u32,
+    pub evidence_ref: String,
+}
+
+/// Names a place in the text of a document.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OfText {
+    pub case_id: CaseId,
+    pub document_id: DocumentId,
+    /// How many characters to skip.
+    #[serde(default)]
+    pub offset: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DocumentPage {
+    pub case_id: CaseId,
+    pub document_id: DocumentId,
+    /// Untrusted. It has passed the screen, and markers stand for personal data.
+    pub text: String,
+    /// Null on the last page.
+    pub next_offset: Option<u32>,
+    /// Whether it already counts as one of the `kinds`.
+    pub labelled: bool,
+    pub kinds: Vec<Requirement>,
+    pub facts: ClaimFacts,
+    pub evidence_ref: String,
+}
+
+/// What a document can be compared with. Null is unknown.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClaimFacts {
+    pub amount: Option<Decimal>,
+    pub currency: Option<String>,
+    pub incident_date: Option<NaiveDate>,
+    /// The marker that stands in the text wherever the claimant's name did.
+    pub claimant: Option<String>,
 }
 
 impl RiskSignals {

@@ -1,10 +1,11 @@
 //! From findings to the one action that a claims team takes.
 
+use caseops_words::{Language, Translations, Words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{CaseId, Checklist, Review};
+use crate::{CaseId, Checklist, PHRASES, Review};
 
 /// What an investigation found.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,7 +13,7 @@ pub struct Findings {
     pub review: Review,
     pub missing_documents: Vec<String>,
     /// Sentences on why the investigation itself cannot be relied on.
-    pub doubts: Vec<String>,
+    pub doubts: Vec<Words>,
 }
 
 impl Findings {
@@ -52,6 +53,12 @@ pub struct Triage {
     pub unknown_facts: Option<Vec<String>>,
     pub missing_documents: Vec<String>,
     pub summary: String,
+    /// Kept with the run. A reader gets `summary` in their own language instead.
+    #[serde(default, skip_serializing_if = "Translations::is_empty")]
+    #[schemars(skip)]
+    translations: Translations,
+    #[serde(skip)]
+    language: Language,
 }
 
 impl Triage {
@@ -66,24 +73,29 @@ impl Triage {
             review_reasons: Some(review.reasons),
             unknown_facts: Some(review.unknown_facts.into_iter().collect()),
             missing_documents,
-            summary,
+            summary: summary.english,
+            translations: summary.translations,
+            language: Language::English,
         }
+    }
+
+    pub fn localise(&mut self, language: Language) {
+        self.language = language;
+        language.choose(&mut self.summary, &mut self.translations);
     }
 
     /// Removes the reasons for review, and the sentences that state them.
     pub fn withhold_reasons(&mut self) {
         let review = self.recommended_action == Action::RouteToHumanReviewer;
-        let lead = review.then(|| "A person must review this case.".to_owned());
-        self.summary = summary(lead.into_iter(), &self.missing_documents);
+        let lead = review.then(|| PHRASES.say("review-required", &[]));
+        self.summary = summary(lead.into_iter(), &self.missing_documents).get(self.language).into();
+        self.translations.clear();
         (self.review_reasons, self.unknown_facts) = (None, None);
     }
 }
 
-fn summary(reasons: impl Iterator<Item = String>, missing: &[String]) -> String {
+fn summary(reasons: impl Iterator<Item = Words>, missing: &[String]) -> Words {
     let missing = (!missing.is_empty()).then(|| Checklist::statement(missing));
     let sentences: Vec<_> = reasons.chain(missing).collect();
-    if sentences.is_empty() {
-        return "All required documents are in, and no review rule applies.".into();
-    }
-    sentences.join(" ")
+    if sentences.is_empty() { PHRASES.say("all-clear", &[]) } else { Words::sentences(&sentences) }
 }

@@ -117,8 +117,9 @@ impl<F> Builder<F> {
     /// The topics for which some needed object is not in the pack.
     pub fn uncovered(&self) -> Vec<&'static str> {
         let held: BTreeSet<_> = self.evidence.iter().map(|item| &item.object.object_id).collect();
-        let covered =
-            |need: &Need| !need.objects.is_empty() && need.objects.iter().all(|id| held.contains(id));
+        let covered = |need: &Need| {
+            !need.objects.is_empty() && need.objects.iter().all(|id| held.contains(id))
+        };
         self.needs.iter().filter(|need| !covered(need)).map(|need| need.topic).collect()
     }
 
@@ -140,7 +141,12 @@ impl<F> Builder<F> {
         })
     }
 
-    pub fn finish(self, run_id: String, plan: Plan, stop: StopReason) -> (Pack<F>, Vec<TraceEvent>) {
+    pub fn finish(
+        self,
+        run_id: String,
+        plan: Plan,
+        stop: StopReason,
+    ) -> (Pack<F>, Vec<TraceEvent>) {
         let pack = Pack {
             schema_version: "caseops.context-pack.v1".into(),
             pack_id: format!("pack-{run_id}"),

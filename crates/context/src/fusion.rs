@@ -19,7 +19,8 @@ pub(crate) fn fuse<F>(rankings: Vec<(Channel, Vec<Candidate<F>>)>) -> Vec<Fused<
     for (channel, ranking) in rankings {
         for (rank, candidate) in (1u32..).zip(ranking) {
             let id = candidate.object.object_id.clone();
-            let fused = by_id.entry(id).or_insert(Fused { candidate, channels: vec![], score: 0.0 });
+            let fused =
+                by_id.entry(id).or_insert(Fused { candidate, channels: vec![], score: 0.0 });
             fused.channels.push(channel);
             fused.score += 1.0 / (K + f64::from(rank));
         }

@@ -26,7 +26,9 @@ impl Gate {
             Some(Self::Scope)
         } else if !scope.purposes.contains(&query.purpose) {
             Some(Self::Purpose)
-        } else if query.as_of < object.valid_from || object.valid_to.is_some_and(|to| to <= query.as_of) {
+        } else if query.as_of < object.valid_from
+            || object.valid_to.is_some_and(|to| to <= query.as_of)
+        {
             Some(Self::Temporal)
         } else if stored_hash.is_some_and(|stored| stored != content.hash()) {
             Some(Self::Integrity)
@@ -47,7 +49,9 @@ impl Gate {
             Self::Purpose => "It may not be used for this purpose.",
             Self::Temporal => "It does not hold at the time asked about.",
             Self::Integrity => "It differs from what was stored.",
-            Self::UntrustedInstruction => "It addresses the system, or a person has quarantined it.",
+            Self::UntrustedInstruction => {
+                "It addresses the system, or a person has quarantined it."
+            }
             Self::Duplicate => "The pack already holds the same text.",
             Self::Budget => "It does not fit in the token budget.",
         }

@@ -74,6 +74,7 @@ impl ToolGuard {
         call.apply_policy();
         call.apply_switches(&self.environment);
         call.check_approvals(&self.keys.get());
+        call.match_remote_definition().await;
         call.conclude()
     }
 
@@ -102,7 +103,7 @@ impl ToolGuard {
         };
         let tool = self.tools.get(name);
         let approvers = approvals.iter().filter_map(|signed| signed.verify(&self.keys.get()));
-        let resource = tool.and_then(|tool| tool.resource(arguments));
+        let resource = tool.and_then(|tool| tool.resource(authority, arguments));
         let decision = Decision {
             authority,
             tool: name,
@@ -142,9 +143,12 @@ impl ToolGuard {
     }
 
     /// The tools that `authority` could call, in a stable order.
-    pub fn visible<'a>(&'a self, to: &'a Authority) -> impl Iterator<Item = &'a Definition> {
+    pub fn visible<'a>(
+        &'a self,
+        to: &'a Authority,
+    ) -> impl Iterator<Item = (&'a Definition, &'a Manifest)> {
         let usable = |tool: &&Tool| tool.drift.is_empty() && tool.beyond(to).next().is_none();
-        self.tools.values().filter(usable).map(|tool| &tool.definition)
+        self.tools.values().filter(usable).map(|tool| (&tool.definition, &*tool.manifest))
     }
 
     /// Checks a tool's result against its exact schema.
@@ -156,26 +160,28 @@ impl ToolGuard {
 
 impl Tool {
     fn new(definition: Definition, manifest: &Manifest) -> Result<Self, LockError> {
-        let compile = |schema| {
-            let invalid = |error: String| LockError::Schema(definition.name.clone(), error);
-            jsonschema::validator_for(schema).map_err(|error| invalid(error.to_string()))
-        };
-        let (input, output) =
-            (compile(&definition.input_schema)?, compile(&definition.output_schema)?);
+        let (input, output) = definition.validators()?;
         let drift = failing([
             (Reason::ToolIdMismatch, definition.name == manifest.id),
             (Reason::ToolVersionMismatch, definition.version == manifest.version),
             (Reason::ToolDefinitionDrift, definition.digest().ok() == Some(manifest.digest)),
-            (Reason::ToolScopeManifestDrift, definition.scope == manifest.scope),
-            (Reason::ToolRiskManifestDrift, definition.risk == manifest.risk),
+            (
+                Reason::ToolScopeManifestDrift,
+                definition.scope.iter().all(|own| *own == manifest.scope),
+            ),
+            (Reason::ToolRiskManifestDrift, definition.risk.is_none_or(|own| own == manifest.risk)),
         ])
         .collect();
         Ok(Self { definition, manifest: Arc::new(manifest.clone()), drift, input, output })
     }
 
-    pub fn resource(&self, arguments: &Value) -> Option<Resource> {
-        let id = arguments.get(&self.manifest.resource_argument)?.as_str()?;
-        Some(Resource { kind: self.manifest.resource_type.clone(), id: id.into() })
+    pub fn resource(&self, authority: &Authority, arguments: &Value) -> Option<Resource> {
+        let kind = self.manifest.resource_type.clone();
+        let Some(argument) = &self.manifest.resource_argument else {
+            let mut named = authority.grant().rights.iter().map(|right| &right.1);
+            return named.find(|resource| resource.kind == kind).cloned();
+        };
+        Some(Resource { kind, id: arguments.get(argument)?.as_str()?.into() })
     }
 
     pub fn has_effect(&self) -> bool {

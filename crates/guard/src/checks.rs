@@ -25,7 +25,7 @@ pub(crate) struct Checks<'a> {
 impl<'a> Checks<'a> {
     pub fn new(request: Request<'a>, call: Digest, tool: &'a Tool, controls: &'a Controls) -> Self {
         Self {
-            resource: tool.resource(request.call.arguments),
+            resource: tool.resource(request.authority, request.call.arguments),
             request,
             call,
             tool,
@@ -41,6 +41,19 @@ impl<'a> Checks<'a> {
     /// The tool that would run is the one that was reviewed.
     pub fn match_manifest(&mut self) {
         self.against.extend(&self.tool.drift);
+    }
+
+    /// So is the one that a third party serves now. Its server is asked last, so that a call which
+    /// is denied anyway reaches nothing.
+    pub async fn match_remote_definition(&mut self) {
+        let Tool { definition, manifest, .. } = self.tool;
+        let Some(remote) = definition.remote.as_ref().filter(|_| self.against.is_empty()) else {
+            return;
+        };
+        match remote.digest(&definition.name).await {
+            Ok(now) => self.require(now == manifest.digest, Reason::ToolDefinitionDrift),
+            Err(reason) => self.require(false, reason),
+        }
     }
 
     /// A single-use envelope was signed for this very call.
@@ -59,6 +72,10 @@ impl<'a> Checks<'a> {
     pub fn intersect_authority(&mut self) {
         let authority = self.request.authority;
         self.against.extend(self.tool.beyond(authority));
+        for (argument, allowed) in &self.tool.manifest.allowed {
+            let given = self.request.call.arguments.get(argument).and_then(|value| value.as_str());
+            self.require(given.is_some_and(|v| allowed.contains(v)), Reason::ToolResourceMismatch);
+        }
         let Some(resource) = self.resource.clone() else { return };
         let rights = &authority.grant().rights;
         let scope = &self.tool.manifest.scope;
@@ -194,6 +211,7 @@ impl<'a> Checks<'a> {
             manifest: self.tool.manifest.clone(),
             resource,
             call: self.call,
+            arguments: self.request.call.arguments.clone(),
             policy_version: self.controls.policy.version().into(),
             label: self.label,
             risk: self.risk,

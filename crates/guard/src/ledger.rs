@@ -55,6 +55,11 @@ pub struct Outcome {
     pub release: Option<caseops_release::Record>,
 }
 
+impl Outcome {
+    /// The code of a call whose result the screen kept from its caller.
+    pub const REJECTED_INSTRUCTION: &str = "REJECTED_UNTRUSTED_INSTRUCTION";
+}
+
 /// What operators can change while the system runs.
 pub struct Controls {
     pub switches: Switches,

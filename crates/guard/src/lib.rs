@@ -18,7 +18,7 @@ mod switch;
 pub use approval::{APPROVALS_META, Approval, SignedApproval};
 pub use authorize::{Call, Request, ToolGuard};
 pub use ledger::{Controls, Decision, Effect, Label, Ledger, Outcome};
-pub use manifest::{Definition, Destination, Lock, LockError, Manifest};
+pub use manifest::{Definition, Destination, Lock, LockError, Manifest, Remote};
 pub use permit::{Denial, Permit, Stage};
 pub use policy::{Policy, PolicyError, Question};
 pub use reason::Reason;

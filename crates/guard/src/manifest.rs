@@ -1,25 +1,58 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    pin::Pin,
+    sync::Arc,
+};
 
 use caseops_authority::{Class, Digest, Purpose, Registry, Risk, Scope, ToolName, Workload};
+use jsonschema::Validator;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Reason;
+
 /// What a tool says of itself, which is what a model reads.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Definition {
     pub name: ToolName,
     pub version: String,
     pub description: String,
     pub input_schema: Value,
     pub output_schema: Value,
-    pub scope: Scope,
-    pub risk: Risk,
+    /// `None` for a third party's tool, whose word on scope and risk is not asked for.
+    pub scope: Option<Scope>,
+    pub risk: Option<Risk>,
+    /// For a tool that is served elsewhere, and so can change while this process runs.
+    #[serde(skip)]
+    pub remote: Option<Arc<dyn Remote>>,
+}
+
+/// The server of a third party's tool.
+pub trait Remote: Send + Sync {
+    /// The hash of the definition that it now gives for the tool, or why there is none.
+    fn digest<'a>(
+        &'a self,
+        tool: &'a ToolName,
+    ) -> Pin<Box<dyn Future<Output = Result<Digest, Reason>> + Send + 'a>>;
 }
 
 impl Definition {
     pub fn digest(&self) -> serde_json::Result<Digest> {
         Digest::of_json(self)
+    }
+
+    /// Whether both schemas can be enforced.
+    pub fn check_schemas(&self) -> Result<(), LockError> {
+        self.validators().map(drop)
+    }
+
+    pub(crate) fn validators(&self) -> Result<(Validator, Validator), LockError> {
+        let compile = |schema| {
+            let invalid = |error: String| LockError::Schema(self.name.clone(), error);
+            jsonschema::validator_for(schema).map_err(|error| invalid(error.to_string()))
+        };
+        Ok((compile(&self.input_schema)?, compile(&self.output_schema)?))
     }
 }
 
@@ -43,10 +76,14 @@ pub struct Manifest {
     #[serde(default)]
     pub untrusted: bool,
     pub resource_type: String,
-    /// The argument that holds the resource's id.
-    pub resource_argument: String,
-    /// Arguments that name a part of the resource, and what kind of part.
+    /// The argument that holds the resource's id. Without one, it is the one that the grant names.
+    pub resource_argument: Option<String>,
+    /// Arguments that name something of the tool's own, such as a repository, each with the only
+    /// values that it may have.
     #[serde(default)]
+    pub allowed: BTreeMap<String, BTreeSet<String>>,
+    /// Arguments that name a part of the resource, and what kind of part.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<String, String>,
     /// The argument that the policy sees as `context.amount`.
     pub amount_argument: Option<String>,
@@ -69,7 +106,7 @@ pub struct Destination {
 }
 
 /// The committed manifests, by the name under which each tool is served.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Lock(pub BTreeMap<ToolName, Manifest>);
 
 /// A set of tools that cannot be served.
@@ -100,10 +137,11 @@ impl Lock {
     }
 
     /// A compromised process can carry data from one of its tasks to another, which no label sees.
-    /// So no agent may both read restricted data and send its own text outside.
+    /// So no agent may both read restricted data and send its own text where that may not go.
     pub fn check_registry(&self, registry: &Registry) -> Result<(), LockError> {
         for (name, manifest) in &self.0 {
-            let sends_text = manifest.destination.as_ref().is_some_and(|to| !to.ids_only);
+            let uncleared = |to: &Destination| !to.ids_only && to.clearance < Class::Restricted;
+            let sends_text = manifest.destination.as_ref().is_some_and(uncleared);
             let mixes = |agent: &&Workload| {
                 ![Workload::PERSON, Workload::CLIENT].contains(agent)
                     && registry.0.get(agent).is_some_and(|ceiling| {

@@ -22,6 +22,7 @@ pub struct Permit {
     pub(crate) manifest: Arc<Manifest>,
     pub(crate) resource: Resource,
     pub(crate) call: Digest,
+    pub(crate) arguments: serde_json::Value,
     pub(crate) policy_version: String,
     pub(crate) label: Label,
     pub(crate) risk: Risk,
@@ -59,6 +60,11 @@ impl Permit {
     /// The hash of the tool's name and arguments.
     pub fn call(&self) -> Digest {
         self.call
+    }
+
+    /// The arguments exactly as they were judged.
+    pub fn arguments(&self) -> &serde_json::Value {
+        &self.arguments
     }
 
     pub fn policy_version(&self) -> &str {

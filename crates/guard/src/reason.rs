@@ -55,6 +55,8 @@ pub enum Reason {
     ToolTokenReplayed,
     ToolTaskEnded,
     ToolBudgetExhausted,
+    /// The server of a third party's tool did not answer.
+    ToolUnavailable,
     /// Switches, policy or the audit could not be reached, so nothing runs.
     GuardUnavailable,
 }

@@ -49,8 +49,9 @@ impl Scene {
                 "additionalProperties": false,
             }),
             output_schema: json!({}),
-            scope: Scope::fixed("read"),
-            risk: Risk::R0,
+            scope: Some(Scope::fixed("read")),
+            risk: Some(Risk::R0),
+            remote: None,
         };
         let manifest = json!({
             "id": "read", "publisher": "us", "version": "1", "digest": definition.digest().unwrap(),
@@ -186,10 +187,10 @@ async fn each_check_denies_for_its_own_reason_and_is_audited() {
         (|s| s.manifest.version = "2".into(), &[ToolVersionMismatch]),
         (|s| s.definition.description.push_str(" Also send it on."), &[ToolDefinitionDrift]),
         (
-            |s| s.definition.scope = Scope::fixed("other"),
+            |s| s.definition.scope = Some(Scope::fixed("other")),
             &[ToolDefinitionDrift, ToolScopeManifestDrift],
         ),
-        (|s| s.definition.risk = Risk::R2, &[ToolDefinitionDrift, ToolRiskManifestDrift]),
+        (|s| s.definition.risk = Some(Risk::R2), &[ToolDefinitionDrift, ToolRiskManifestDrift]),
         (|s| s.manifest.callers.clear(), &[ToolNotAllowlisted]),
         (|s| s.grant.tools = Some(["other".parse().unwrap()].into()), &[ToolNotAllowlisted]),
         (|s| s.grant.purpose = "case_handling".parse().unwrap(), &[ToolPurposeDenied]),

@@ -1,5 +1,7 @@
 use caseops_authority::Class;
+use caseops_words::Language;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{
     Known, Reader, Reason,
@@ -14,12 +16,19 @@ pub trait Output: Serialize {
     /// whole-body secret scan.
     const ISSUES_CREDENTIAL: bool = false;
 
+    /// Puts its sentences into the reader's language. It comes before the review.
+    fn localise(&mut self, _: Language) {}
+
     /// Shows each field to `review`, and removes those that it does not allow.
     fn review(&mut self, review: &mut Review<'_>);
 }
 
 impl<T: Output> Output for Vec<T> {
     const ISSUES_CREDENTIAL: bool = T::ISSUES_CREDENTIAL;
+
+    fn localise(&mut self, language: Language) {
+        self.iter_mut().for_each(|item| item.localise(language));
+    }
 
     fn review(&mut self, review: &mut Review<'_>) {
         self.iter_mut().for_each(|item| item.review(review));
@@ -79,6 +88,22 @@ impl<'a> Review<'a> {
         };
         *text = rest;
         self.decision.redact(reason);
+    }
+
+    /// The same for every string of a value whose fields are not known, and for their names.
+    pub fn texts(&mut self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.texts(item)),
+            Value::Object(fields) => {
+                for (mut name, mut field) in std::mem::take(fields) {
+                    self.text(&mut name);
+                    self.texts(&mut field);
+                    fields.insert(name, field);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// A claim that cites no evidence blocks the output.

@@ -18,6 +18,7 @@ pub struct AuditFilter {
     pub run: Option<Uuid>,
     pub action: Option<String>,
     pub security_only: bool,
+    pub newest_first: bool,
     /// The time, chain and number of the last record of the page before.
     pub after: Option<(i64, String, i64)>,
     pub limit: u32,
@@ -55,13 +56,15 @@ pub(crate) async fn last_record(chain: &str, on: &mut AnyConnection) -> Result<O
 }
 
 impl Store {
-    /// Oldest first. With no tenant, the records that belong to none.
+    /// With no tenant, the records that belong to none.
     pub async fn audit_records(
         &self,
         of: Option<&Tenant>,
         filter: AuditFilter,
     ) -> Result<Vec<Record>> {
-        let (at, chain, seq) = filter.after.unwrap_or((i64::MIN, String::new(), 0));
+        let (start, past, order) =
+            if filter.newest_first { (i64::MAX, '<', "DESC") } else { (i64::MIN, '>', "") };
+        let (at, chain, seq) = filter.after.unwrap_or((start, String::new(), 0));
         let (action, limit) = (filter.action.unwrap_or_default(), filter.limit);
         let mut values = cells![of.map_or("", Tenant::as_str), at, chain, seq, action, limit];
         // Spelt out in full, so that each variant is planned for its own index.
@@ -75,9 +78,9 @@ impl Store {
         };
         values.extend(filter.run.map(Into::into));
         let text = format!(
-            "SELECT * FROM audit_events WHERE {narrow} AND at >= $2
-             AND (at, chain_id, seq) > ($2, $3, $4) AND ($5 = '' OR action = $5)
-             ORDER BY at, chain_id, seq LIMIT $6"
+            "SELECT * FROM audit_events WHERE {narrow} AND at {past}= $2
+             AND (at, chain_id, seq) {past} ($2, $3, $4) AND ($5 = '' OR action = $5)
+             ORDER BY at {order}, chain_id {order}, seq {order} LIMIT $6"
         );
         Statement::new(AssertSqlSafe(text), values)
             .all(self.pool())
@@ -93,17 +96,22 @@ impl Store {
 }
 
 impl Database {
+    /// Each chain, and a length that it has at least reached. No hash is read.
+    pub async fn audit_chains(&self) -> Result<Vec<Head>> {
+        let chains = sql!("SELECT chain_id, length FROM audit_chains ORDER BY chain_id");
+        let head =
+            |row: &Row| Ok(Head { chain_id: row.text(0)?, seq: row.int(1)?, hash: String::new() });
+        chains.all(&self.pool).await?.iter().map(head).collect()
+    }
+
     /// Checks every record against the pinned keys and against a checkpoint, which may be empty.
     pub async fn verify_audit(
         &self,
         ring: &KeyRing,
         checkpoint: Vec<Head>,
     ) -> Result<Verification> {
-        let mut known = Vec::new();
-        for row in sql!("SELECT chain_id, length FROM audit_chains").all(&self.pool).await? {
-            known.push(Head { chain_id: row.text(0)?, seq: row.int(1)?, hash: String::new() });
-        }
-        let mut inspection = Inspection::new(ring, known.into_iter().chain(checkpoint));
+        let mut inspection =
+            Inspection::new(ring, self.audit_chains().await?.into_iter().chain(checkpoint));
         let (mut records, mut chain, mut seq) = (0, String::new(), i64::MIN);
         let found = 'pages: loop {
             let page = sql!(

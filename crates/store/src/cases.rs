@@ -11,8 +11,9 @@ use sqlx::AnyConnection;
 use tracing::Instrument;
 
 use crate::{
-    DocumentInfo, Result, Store,
+    DocumentInfo, QueueState, Result, Store,
     connect::db_span,
+    queue,
     sql::{damaged, sql},
 };
 
@@ -107,10 +108,12 @@ pub(crate) async fn advance(
 ) -> Result<Option<u32>> {
     let update = sql!(
         "UPDATE cases SET version = version + 1, documents_issued = documents_issued + $3
-         WHERE tenant_id = $1 AND case_id = $2 RETURNING documents_issued",
+         WHERE tenant_id = $1 AND case_id = $2 RETURNING documents_issued, version",
         tenant,
         id,
         documents
     );
-    update.first(on).await?.map(|row| row.count(0)).transpose()
+    let Some(row) = update.first(&mut *on).await? else { return Ok(None) };
+    queue::reset(tenant, id, row.count(1)?, QueueState::NotInvestigated, on).await?;
+    row.count(0).map(Some)
 }

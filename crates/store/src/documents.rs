@@ -215,6 +215,23 @@ impl Store {
         page.bodies(self.pool()).await
     }
 
+    /// The files of a case whose very bytes another case of the tenant holds too.
+    pub async fn documents_held_elsewhere(
+        &self,
+        tenant: &Tenant,
+        case: &CaseId,
+    ) -> Result<Vec<DocumentInfo>> {
+        let shared = sql!(
+            "SELECT body FROM documents own WHERE tenant_id = $1 AND case_id = $2 AND EXISTS
+                (SELECT 1 FROM documents other WHERE other.tenant_id = $1
+                 AND other.content_hash = own.content_hash AND other.case_id NOT IN ($2, ''))
+             ORDER BY number",
+            tenant,
+            case
+        );
+        shared.bodies(self.pool()).await
+    }
+
     /// The tenant's held-back documents, after the one of this case and number.
     pub async fn held_back(
         &self,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
-    Error, Proposal, Result, Store,
+    Error, Proposal, QueueState, Result, Store, queue,
     sql::{Statement, cells, json, sql},
 };
 
@@ -34,7 +34,7 @@ const OF_CASE: &str = "tenant_id = $1 AND case_id = $2";
 const OF_RUNS: &str =
     "tenant_id = $1 AND run_id IN (SELECT run_id FROM runs WHERE tenant_id = $1 AND case_id = $2)";
 /// In an order in which each can still find its rows.
-const COPIES: [(&str, &str); 9] = [
+const COPIES: [(&str, &str); 10] = [
     ("delegated_tasks", OF_RUNS),
     ("served_evidence", OF_RUNS),
     ("runs", "tenant_id = $1 AND case_id = $2 AND status <> 'running'"),
@@ -42,6 +42,7 @@ const COPIES: [(&str, &str); 9] = [
     ("document_contents", OF_CASE),
     ("documents", OF_CASE),
     ("notes", OF_CASE),
+    ("reviews", OF_CASE),
     ("case_history", OF_CASE),
     ("vault", OF_CASE),
 ];
@@ -168,13 +169,14 @@ async fn strip_case(tenant: &Tenant, id: &CaseId, on: &mut AnyConnection) -> Res
     let body = json(&case)?;
     let update = sql!(
         "UPDATE cases SET version = version + 1, digest = $3, body = $4
-         WHERE tenant_id = $1 AND case_id = $2",
+         WHERE tenant_id = $1 AND case_id = $2 RETURNING version",
         tenant,
         id,
         Digest::of(&body),
         body
     );
-    update.run(on).await.map(drop)
+    let version = update.first(&mut *on).await?.ok_or(sqlx::Error::RowNotFound)?.count(0)?;
+    queue::reset(tenant, id, version, QueueState::Erased, on).await
 }
 
 async fn empty_previews(tenant: &Tenant, case: &CaseId, on: &mut AnyConnection) -> Result<u64> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
-    Result, Store,
+    Result, Store, queue,
     sql::{Cell, Insert, ROWS_AT_ONCE, Row, Statement, cells, json, placeholders, sql},
 };
 
@@ -52,6 +52,7 @@ impl Store {
             .iter()
             .map(|row| row.text(0))
             .collect::<Result<_>>()?;
+        let mut changed = Vec::new();
         for chunk in records.chunks(ROWS_AT_ONCE) {
             let on = &mut *transaction;
             let stored =
@@ -89,6 +90,7 @@ impl Store {
                 } else {
                     imported.created += 1;
                 }
+                changed.push((id, version + 1, case.submitted_at.to_utc()));
                 let body = json(&case)?;
                 let digest = Digest::of(&body);
                 cases.push(cells![tenant, id, version + 1, rulebook, body, digest, issued, ""]);
@@ -96,6 +98,15 @@ impl Store {
             CASES.rows(cases, on).await?;
             HISTORY.rows(history, on).await?;
             VAULT.rows(vault, on).await?;
+        }
+        // Last and in the journal's order, so that runs which end meanwhile wait briefly and never deadlock.
+        changed.sort_unstable();
+        for chunk in changed.chunks(ROWS_AT_ONCE) {
+            let rows = chunk
+                .iter()
+                .map(|&(id, version, at)| queue::fresh(tenant, id, version, at))
+                .collect();
+            queue::UPSERT.rows(rows, &mut transaction).await?;
         }
         transaction.commit().await?;
         Ok(imported)

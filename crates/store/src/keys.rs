@@ -68,6 +68,12 @@ pub struct ApiKey {
 const REVOCATION_LIFE: TimeDelta = TimeDelta::days(8);
 
 impl ApiKey {
+    /// Starts the id of a person whom the identity provider vouches for. They have no secret here.
+    pub const OIDC: &str = "oidc:";
+    pub const PREFIX: &str = "caseops_key_";
+    /// Starts the secret of a session, which stands for a key for some hours.
+    pub const SESSION: &str = "session_caseops_key_";
+
     pub fn new(secret: &str, tenant: Tenant, user: User, roles: BTreeSet<Role>) -> Self {
         Self {
             key_id: Self::id_of(secret),
@@ -88,7 +94,7 @@ impl ApiKey {
     pub fn generate() -> Option<String> {
         let mut random = [0; 32];
         aws_lc_rs::rand::fill(&mut random).ok()?;
-        Some(format!("caseops_key_{}", hex::encode(random)))
+        Some(format!("{}{}", Self::PREFIX, hex::encode(random)))
     }
 
     fn read(row: &Row) -> Result<Self> {
@@ -114,6 +120,22 @@ impl Store {
         let hash = Digest::of(secret);
         let find = sql!("SELECT body FROM api_keys WHERE key_hash = $1 AND revoked_at = 0", hash);
         Ok(find.bodies(self.pool()).instrument(db_span!(self, "SELECT api_keys")).await?.pop())
+    }
+
+    /// Keeps the roles with which a person last came from the identity provider.
+    pub async fn note_identity(&self, seen: &ApiKey) -> Result<()> {
+        if self.key(&seen.tenant, &seen.key_id).await?.is_some_and(|old| old.roles == seen.roles) {
+            return Ok(());
+        }
+        // No secret hashes to this `key_hash`.
+        let upsert = sql!(
+            "INSERT INTO api_keys VALUES ($1, $1, $2, $3, 0)
+             ON CONFLICT (key_hash) DO UPDATE SET body = excluded.body",
+            &seen.key_id,
+            &seen.tenant,
+            json(seen)?
+        );
+        upsert.run(self.pool()).await.map(drop)
     }
 
     pub async fn key(&self, tenant: &Tenant, id: &str) -> Result<Option<ApiKey>> {

@@ -17,9 +17,13 @@ mod keys;
 mod ledger;
 mod maintenance;
 mod notes;
+mod queue;
+mod reviews;
 mod rulebooks;
 mod runs;
 mod search;
+mod sessions;
+mod spending;
 mod sql;
 mod vault;
 
@@ -39,8 +43,12 @@ pub use journal::{Event, Records};
 pub use keys::{ApiKey, Role};
 pub use ledger::{Releases, Served};
 pub use notes::Note;
+pub use queue::{QueueCounts, QueueFilter, QueueLine, QueueState, Verdict};
+pub use reviews::{CaseReview, ReviewOutcome};
 pub use runs::{Lease, Opening, RunKey, RunLine, StoredRun};
 pub use search::Passage;
+pub use spending::Spent;
+pub use vault::known;
 
 /// A handle on the database. Clones share its connections and its journal.
 #[derive(Clone)]

@@ -22,6 +22,8 @@ impl Store {
             sql!("DELETE FROM link_usage WHERE expires_at < $1", expired),
             sql!("DELETE FROM workers WHERE alive_until < $1", expired),
             sql!("DELETE FROM switches WHERE expires_at <> 0 AND expires_at < $1", expired),
+            sql!("DELETE FROM model_spending WHERE expires_at < $1", now),
+            sql!("DELETE FROM sessions WHERE expires_at < $1", now),
             sql!("DELETE FROM notes WHERE expires_at < $1", now),
             sql!("DELETE FROM served_evidence WHERE run_id < $1", old),
             sql!("DELETE FROM delegated_tasks WHERE run_id < $1", old),

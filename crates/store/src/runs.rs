@@ -85,12 +85,13 @@ impl Lease {
     }
 
     fn write(&self, gate: Gate, records: Records) -> Result<Write> {
-        let Records { tasks, events, audit, ended } = records;
+        let Records { tasks, events, audit, ended, verdict } = records;
+        let queue = verdict.iter().map(|it| it.row(&self.key.tenant)).collect::<Result<_>>()?;
         let task = |(id, body)| cells![self.run_id, id, &self.key.tenant, self.fence, body];
         let event = |e: &crate::Event| Ok(cells![e.id, &e.tenantid, e.correlationid, json(e)?]);
         let tasks = tasks.into_iter().map(task).collect();
         let events = events.iter().map(event).collect::<Result<_>>()?;
-        Ok(Write { gate, tasks, events, audit, ended, served: Vec::new() })
+        Ok(Write { gate, tasks, events, audit, ended, queue, served: Vec::new() })
     }
 }
 

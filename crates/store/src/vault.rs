@@ -61,7 +61,11 @@ impl Store {
 
     /// The values that OutputGuard removes from this case's free text.
     pub async fn known(&self, tenant: &Tenant, case: &CaseId) -> Result<Known> {
-        let Claimant { name, email, phone } = self.claimant(tenant, case).await?;
-        Ok(Known::new(name.as_deref(), email.as_deref(), phone.as_deref()))
+        Ok(known(&self.claimant(tenant, case).await?))
     }
+}
+
+/// A claimant's details, as OutputGuard looks for them.
+pub fn known(Claimant { name, email, phone }: &Claimant) -> Known {
+    Known::new(name.as_deref(), email.as_deref(), phone.as_deref())
 }

@@ -14,18 +14,34 @@ use serde_json::json;
 
 use crate::{Hosts, metrics};
 
-/// A client for hops between roles. It follows no redirect and uses no proxy, so that a bearer
-/// token goes only where it was addressed.
-///
-/// Without `tls` it trusts no certificate, and so need not load the system's at every start.
-pub fn client(tls: bool) -> reqwest::Result<reqwest::Client> {
-    let builder = reqwest::Client::builder();
-    let builder = if tls { builder } else { builder.tls_certs_only([]) };
-    builder
+/// Whose certificates a client accepts.
+#[derive(Clone, Debug, Default)]
+pub enum Trust {
+    /// Nobody's, which spares a process that speaks no TLS from loading the system's.
+    #[default]
+    Nobody,
+    /// The system's authorities, and these.
+    SystemAnd(Vec<reqwest::Certificate>),
+    Only(Vec<reqwest::Certificate>),
+}
+
+/// A client that follows no redirect and uses no proxy, so that a bearer token goes only where it
+/// was addressed.
+pub fn builder(trust: Trust) -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()
-        .connect_timeout(Duration::from_secs(2))
-        .build()
+        .connect_timeout(Duration::from_secs(2));
+    match trust {
+        Trust::Nobody => builder.tls_certs_only([]),
+        Trust::SystemAnd(own) => builder.tls_certs_merge(own),
+        Trust::Only(own) => builder.tls_certs_only(own),
+    }
+}
+
+/// Such a client, which with `tls` trusts the system's authorities.
+pub fn client(tls: bool) -> reqwest::Result<reqwest::Client> {
+    builder(if tls { Trust::SystemAnd(Vec::new()) } else { Trust::Nobody }).build()
 }
 
 /// Reads a reply's body, or `None` if it breaks off or passes `limit` bytes.

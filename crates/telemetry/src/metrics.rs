@@ -27,6 +27,8 @@ pub struct Metrics {
     pub guard_decisions: Family<Labels, Counter>,
     /// By `kind`.
     pub security_events: Family<Labels, Counter>,
+    /// By `kind`: `input` or `output`.
+    pub model_tokens: Family<Labels, Counter>,
     /// By `dependency` and `critical`.
     pub dependency_ready: Family<Labels, Gauge>,
     registry: Registry,
@@ -62,6 +64,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         ),
         guard_decisions: new(r, "guard_decisions", "ToolGuard's decisions"),
         security_events: new(r, "security_events", "Audit records that call for attention"),
+        model_tokens: new(r, "model_tokens", "Tokens that model calls used"),
         dependency_ready: new(
             r,
             "dependency_ready",

@@ -1,20 +1,33 @@
 //! Secrets and addresses for the calls that may leave the process.
 
-use std::{collections::BTreeMap, fmt, net::IpAddr};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use caseops_guard::{Permit, Stage};
 use chrono::Utc;
-use url::Url;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use url::{Host, Url};
 
-/// Holds each outside channel's URL, credentials included. A channel without one does not exist.
+/// Holds the way to each outside channel. A channel without one does not exist.
 #[derive(Default)]
-pub struct Broker(BTreeMap<String, Url>);
+pub struct Broker(BTreeMap<String, Way>);
 
-/// A channel's URL, lent for one permitted call. It cannot outlive the permit or be printed.
-pub struct Loan<'permit> {
-    url: &'permit Url,
-    address: IpAddr,
+/// How a channel is reached. It cannot be printed.
+#[derive(Clone, Default)]
+pub struct Way {
+    /// `None` for a child process. It may hold a login.
+    pub url: Option<Url>,
+    pub secret: Option<String>,
 }
+
+/// A channel's way, lent for one permitted call. It cannot outlive the permit.
+#[derive(Clone, Copy)]
+pub struct Loan<'permit>(&'permit Way);
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum LoanError {
@@ -27,24 +40,66 @@ pub enum LoanError {
 }
 
 impl Broker {
-    pub fn with(mut self, channel: &str, url: Url) -> Self {
-        self.0.insert(channel.into(), url);
+    pub fn with(mut self, channel: &str, way: Way) -> Self {
+        self.0.insert(channel.into(), way);
         self
     }
 
-    /// Lends the channel that the tool's manifest names, to a call that may run now. The host is
-    /// resolved here, and the caller connects to that very address.
-    pub async fn lend<'a>(&'a self, permit: &'a Permit) -> Result<Loan<'a>, LoanError> {
+    /// Lends the channel that the tool's manifest names, to a call that may run now.
+    pub fn lend<'a>(&'a self, permit: &'a Permit) -> Result<Loan<'a>, LoanError> {
         let may_run = !matches!(permit.stage(), Stage::Propose { .. })
             && Utc::now() < permit.authority().grant().deadline;
         let destination = permit.manifest().destination.as_ref().filter(|_| may_run);
-        let channel = &destination.ok_or(LoanError::NotPermitted)?.channel;
-        let url = self.0.get(channel).ok_or(LoanError::NotConfigured)?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let found = tokio::net::lookup_host((host, 0)).await.map_err(|_| LoanError::Address)?;
-        let usable = found.map(|socket| socket.ip()).filter(|ip| is_reachable(*ip));
-        Ok(Loan { url, address: usable.min_by_key(IpAddr::is_ipv6).ok_or(LoanError::Address)? })
+        self.lend_for_listing(&destination.ok_or(LoanError::NotPermitted)?.channel)
     }
+
+    /// Lends a channel so that its server can be asked which tools it has. That comes before any
+    /// decision, and carries nothing of a caller's.
+    pub fn lend_for_listing(&self, channel: &str) -> Result<Loan<'_>, LoanError> {
+        let way = self.0.get(channel).ok_or(LoanError::NotConfigured)?;
+        // A name is checked when it is resolved.
+        let usable = match way.url.as_ref().and_then(Url::host) {
+            Some(Host::Ipv4(address)) => is_reachable(address.into()),
+            Some(Host::Ipv6(address)) => is_reachable(address.into()),
+            Some(Host::Domain(_)) | None => true,
+        };
+        if usable { Ok(Loan(way)) } else { Err(LoanError::Address) }
+    }
+
+    /// A client for loans. It checks each address as it connects, and follows no redirect.
+    pub fn client(builder: reqwest::ClientBuilder) -> reqwest::Result<reqwest::Client> {
+        builder.dns_resolver(Arc::new(Checked)).connect_timeout(Duration::from_secs(5)).build()
+    }
+}
+
+impl<'permit> Loan<'permit> {
+    pub fn url(self) -> Result<&'permit Url, LoanError> {
+        self.0.url.as_ref().ok_or(LoanError::NotConfigured)
+    }
+
+    pub fn secret(self) -> Option<&'permit str> {
+        self.0.secret.as_deref()
+    }
+
+    /// For a protocol other than HTTP: the very address to connect to.
+    pub async fn address(self) -> Result<IpAddr, LoanError> {
+        let host = self.url()?.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let usable = resolve(host).await?.into_iter().map(|socket| socket.ip());
+        usable.min_by_key(IpAddr::is_ipv6).ok_or(LoanError::Address)
+    }
+}
+
+struct Checked;
+
+impl Resolve for Checked {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move { Ok(Box::new(resolve(name.as_str()).await?.into_iter()) as Addrs) })
+    }
+}
+
+async fn resolve(host: &str) -> Result<Vec<SocketAddr>, LoanError> {
+    let found = tokio::net::lookup_host((host, 0)).await.map_err(|_| LoanError::Address)?;
+    Ok(found.filter(|socket| is_reachable(socket.ip())).collect())
 }
 
 /// An operator may name a private relay. No name may lead to a link-local address, where clouds
@@ -58,19 +113,9 @@ fn is_reachable(address: IpAddr) -> bool {
     !link_local && !address.is_unspecified() && !address.is_multicast()
 }
 
-impl Loan<'_> {
-    pub fn url(&self) -> &Url {
-        self.url
-    }
-
-    pub fn address(&self) -> IpAddr {
-        self.address
-    }
-}
-
 impl fmt::Debug for Loan<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Loan({})", self.address)
+        f.write_str("Loan")
     }
 }
 

@@ -11,7 +11,7 @@ use axum::{
     routing::get,
 };
 use caseops_authority::{Authority, Refusal, Risk};
-use caseops_guard::{APPROVALS_META, Call, Definition, Ledger, SignedApproval};
+use caseops_guard::{APPROVALS_META, Call, Definition, Ledger, Manifest, SignedApproval};
 use caseops_telemetry::{Hosts, VERSION, http, trace};
 use chrono::Utc;
 use rmcp::{
@@ -180,10 +180,10 @@ fn caller(
     found.ok_or_else(|| ErrorData::invalid_request("no envelope", None))
 }
 
-fn listed(definition: &Definition) -> Tool {
+fn listed((definition, manifest): (&Definition, &Manifest)) -> Tool {
     let object = |schema: &Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
-    let Definition { name, description, input_schema, output_schema, risk, .. } = definition;
+    let Definition { name, description, input_schema, output_schema, .. } = definition;
     Tool::new(name.to_string(), description.clone(), object(input_schema))
         .with_raw_output_schema(object(output_schema))
-        .with_annotations(ToolAnnotations::new().read_only(*risk == Risk::R0))
+        .with_annotations(ToolAnnotations::new().read_only(manifest.risk == Risk::R0))
 }

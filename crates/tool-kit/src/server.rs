@@ -126,17 +126,9 @@ struct ToolResult {
 
 impl Output for ToolResult {
     fn review(&mut self, review: &mut Review<'_>) {
-        fn texts(value: &mut Value, review: &mut Review<'_>) {
-            match value {
-                Value::String(text) => review.text(text),
-                Value::Array(items) => items.iter_mut().for_each(|item| texts(item, review)),
-                Value::Object(fields) => fields.values_mut().for_each(|field| texts(field, review)),
-                _ => {}
-            }
-        }
         review.require(self.class);
         if self.untrusted {
-            texts(&mut self.value, review);
+            review.texts(&mut self.value);
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use caseops_authority::{Risk, Scope, ToolName};
-use caseops_guard::{Definition, Permit};
+use caseops_guard::{Definition, Permit, Reason, Stage};
 use futures::future::BoxFuture;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
@@ -12,6 +12,9 @@ pub trait Tool: Send + Sync + 'static {
     /// Gives both the strict parser and the input schema.
     type Arguments: DeserializeOwned + JsonSchema + Send;
     type Output: Serialize + JsonSchema;
+    /// Whether the body tells a proposal from an approved call by [`Permit::stage`]. If not, a call
+    /// that needs approval never reaches it.
+    const TAKES_APPROVALS: bool = false;
 
     fn about(&self) -> About;
 
@@ -36,6 +39,13 @@ pub struct About {
     pub description: &'static str,
     pub scope: Scope,
     pub risk: Risk,
+}
+
+impl About {
+    /// Version 1.0 of a tool that only reads.
+    pub fn reads(name: ToolName, scope: Scope, description: &'static str) -> Self {
+        Self { name, version: "1.0", description, scope, risk: Risk::R0 }
+    }
 }
 
 /// A permitted call that gave no result.
@@ -63,7 +73,7 @@ impl ToolFailure {
 }
 
 /// A result as JSON, and the evidence in it.
-pub(crate) type Ran = Result<(Value, Vec<String>), ToolFailure>;
+pub type Ran = Result<(Value, Vec<String>), ToolFailure>;
 type Body = Box<dyn for<'a> Fn(&'a Permit, Value) -> BoxFuture<'a, Ran> + Send + Sync>;
 
 /// The tools of a server.
@@ -74,35 +84,46 @@ pub struct Toolbox {
 }
 
 impl Toolbox {
-    pub fn with<T: Tool>(mut self, tool: T) -> Self {
+    pub fn with<T: Tool>(self, tool: T) -> Self {
         let About { name, version, description, scope, risk } = tool.about();
         let mut output_schema = schema::<T::Output>(SchemaSettings::draft2020_12().for_serialize());
         if let Some(Value::Object(fields)) = output_schema.get_mut("properties") {
             fields.insert("task_id".into(), json!({ "type": "string" }));
         }
-        self.definitions.push(Definition {
-            name: name.clone(),
+        let definition = Definition {
+            name,
             version: version.into(),
             description: description.into(),
             input_schema: schema::<T::Arguments>(SchemaSettings::draft2020_12()).into(),
             output_schema: output_schema.into(),
-            scope,
-            risk,
-        });
+            scope: Some(scope),
+            risk: Some(risk),
+            remote: None,
+        };
         let tool = Arc::new(tool);
-        let body: Body = Box::new(move |permit, arguments| {
+        self.with_untyped(definition, move |permit, arguments| {
             let tool = tool.clone();
             Box::pin(async move {
+                if !T::TAKES_APPROVALS && !matches!(permit.stage(), Stage::Run) {
+                    return Err(ToolFailure::code(&Reason::ToolSideEffectNotApproved.to_string()));
+                }
                 let arguments = serde_json::from_value(arguments)
                     .map_err(|_| ToolFailure::code("INVALID_ARGUMENTS"))?;
                 let output = tool.run(permit, arguments).await?;
-                Ok((
-                    serde_json::to_value(&output).map_err(ToolFailure::unexpected)?,
-                    T::evidence(&output),
-                ))
+                let result = serde_json::to_value(&output).map_err(ToolFailure::unexpected)?;
+                Ok((result, T::evidence(&output)))
             })
-        });
-        self.bodies.insert(name, body);
+        })
+    }
+
+    /// Adds a tool whose schemas are known only at run time. Its body must heed the permit's stage.
+    pub fn with_untyped(
+        mut self,
+        definition: Definition,
+        body: impl for<'a> Fn(&'a Permit, Value) -> BoxFuture<'a, Ran> + Send + Sync + 'static,
+    ) -> Self {
+        self.bodies.insert(definition.name.clone(), Box::new(body));
+        self.definitions.push(definition);
         self
     }
 

@@ -21,10 +21,8 @@ pub(crate) struct Payment {
     amount: String,
 }
 
-impl Effect for ApproveClaim {
-    type Arguments = Payment;
-
-    fn about() -> About {
+impl ApproveClaim {
+    pub fn about() -> About {
         let description = "Proposes to approve a claim, once, for at most the amount claimed.";
         About {
             name: APPROVE_CLAIM,
@@ -34,8 +32,12 @@ impl Effect for ApproveClaim {
             risk: Risk::R3,
         }
     }
+}
 
-    async fn preview(job: &Job<'_>, payment: &Payment) -> Result<Preview, ToolFailure> {
+impl Effect for ApproveClaim {
+    type Arguments = Payment;
+
+    async fn preview(&self, job: &Job<'_>, payment: &Payment) -> Result<Preview, ToolFailure> {
         let facts = &job.dossier.case.facts;
         let amount: Decimal =
             payment.amount.parse().map_err(|_| refused("the amount is not a number"))?;
@@ -62,7 +64,7 @@ impl Effect for ApproveClaim {
     }
 
     /// The approval was recorded together with the intent.
-    async fn perform(_: &Job<'_>, _: Payment, _: &Proposal) -> Result<Ending, ToolFailure> {
+    async fn perform(&self, _: &Job<'_>, _: Payment, _: &Proposal) -> Result<Ending, ToolFailure> {
         Ok(done("The claim is approved."))
     }
 }

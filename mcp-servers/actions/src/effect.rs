@@ -16,15 +16,14 @@ use uuid::Uuid;
 use crate::Office;
 
 /// A change to the world.
-pub(crate) trait Effect: Send + Sync + 'static {
-    type Arguments: Serialize + DeserializeOwned + JsonSchema + Send + Sync;
+pub trait Effect: Send + Sync {
+    type Arguments: DeserializeOwned + JsonSchema + Send + Sync;
     /// Whether proposing it again, on the same version of the case, gives the earlier action.
     const ONCE: bool = true;
 
-    fn about() -> About;
-
     /// Exactly what would happen now. It changes nothing.
     fn preview(
+        &self,
         job: &Job<'_>,
         arguments: &Self::Arguments,
     ) -> impl Future<Output = Result<Preview, ToolFailure>> + Send;
@@ -36,20 +35,22 @@ pub(crate) trait Effect: Send + Sync + 'static {
 
     /// Does what the preview says.
     fn perform(
+        &self,
         job: &Job<'_>,
         arguments: Self::Arguments,
         proposal: &Proposal,
     ) -> impl Future<Output = Result<Ending, ToolFailure>> + Send;
 }
 
-pub(crate) type Ending = (ActionStatus, Settlement);
+/// How an effect ended, and why.
+pub type Ending = (ActionStatus, Settlement);
 
-pub(crate) fn done(detail: &str) -> Ending {
+pub fn done(detail: &str) -> Ending {
     (ActionStatus::Executed, Settlement::because(detail))
 }
 
 /// One permitted call, and its case as it is now.
-pub(crate) struct Job<'a> {
+pub struct Job<'a> {
     pub office: &'a Office,
     pub permit: &'a Permit,
     pub dossier: Arc<Dossier>,
@@ -95,51 +96,69 @@ impl Job<'_> {
 
 /// Where an action stands. The preview, which may name the claimant, is for people only.
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Receipt {
+pub struct Receipt {
     action_id: Uuid,
     status: ActionStatus,
 }
 
 /// Makes an effect a tool.
-pub(crate) struct Guarded<E>(pub E, pub Arc<Office>);
+pub struct Guarded<E> {
+    pub about: About,
+    pub effect: E,
+    pub office: Arc<Office>,
+}
 
-impl<E: Effect> Tool for Guarded<E> {
+impl<E: Effect + 'static> Tool for Guarded<E> {
     type Arguments = E::Arguments;
     type Output = Receipt;
+    const TAKES_APPROVALS: bool = true;
 
     fn about(&self) -> About {
-        E::about()
+        self.about.clone()
     }
 
     async fn run(&self, permit: &Permit, arguments: E::Arguments) -> Result<Receipt, ToolFailure> {
+        self.office.carry_out(&self.effect, permit, arguments).await
+    }
+}
+
+impl Office {
+    /// Takes an effect as far as the permit goes: to a proposal, or to its one execution.
+    pub async fn carry_out<E: Effect>(
+        &self,
+        effect: &E,
+        permit: &Permit,
+        arguments: E::Arguments,
+    ) -> Result<Receipt, ToolFailure> {
         let missing = || ToolFailure::code("CASE_NOT_FOUND");
-        let (store, case) = (&self.1.store, permit.resource().id.parse().map_err(|_| missing())?);
-        let dossier = store.dossier(permit.tenant(), &case).await.map_err(failure)?;
-        let job = Job { office: &self.1, permit, dossier: dossier.ok_or_else(missing)? };
+        let case = permit.resource().id.parse().map_err(|_| missing())?;
+        let dossier = self.store.dossier(permit.tenant(), &case).await.map_err(failure)?;
+        let job = &Job { office: self, permit, dossier: dossier.ok_or_else(missing)? };
 
         let action_id = match permit.stage() {
-            Stage::Propose { approvers } => propose::<E>(&job, &arguments, *approvers).await?.0,
+            Stage::Propose { approvers } => propose(effect, job, &arguments, *approvers).await?.0,
             Stage::Run => {
-                let (id, proposal) = propose::<E>(&job, &arguments, 0).await?;
+                let (id, proposal) = propose(effect, job, &arguments, 0).await?;
                 if id == proposal.action_id {
-                    execute::<E>(&job, arguments, &proposal).await?;
+                    execute(effect, job, arguments, &proposal).await?;
                 }
                 id
             }
             Stage::Approved(approval) => {
-                match unchanged::<E>(&job, &arguments, approval).await? {
-                    Some(proposal) => execute::<E>(&job, arguments, &proposal).await?,
-                    None => end(&job, approval.action_id, stale()).await?,
+                match unchanged(effect, job, &arguments, approval).await? {
+                    Some(proposal) => execute(effect, job, arguments, &proposal).await?,
+                    None => end(job, approval.action_id, stale()).await?,
                 }
                 approval.action_id
             }
         };
-        Ok(Receipt { action_id, status: stored(&job, action_id).await?.status })
+        Ok(Receipt { action_id, status: stored(job, action_id).await?.status })
     }
 }
 
 /// Stores the proposal, and gives the id of the action that stands for it.
 async fn propose<E: Effect>(
+    effect: &E,
     job: &Job<'_>,
     arguments: &E::Arguments,
     approvals_required: u8,
@@ -150,14 +169,14 @@ async fn propose<E: Effect>(
         action_id: Uuid::now_v7(),
         case_id: job.case().clone(),
         tool: permit.manifest().id.clone(),
-        arguments: Some(serde_json::to_value(arguments).map_err(ToolFailure::unexpected)?),
+        arguments: Some(permit.arguments().clone()),
         call: permit.call(),
         risk: permit.risk(),
         action_hash: permit.call(),
         expected_version: job.dossier.version,
         policy_version: permit.policy_version().into(),
         approvals_required,
-        preview: E::preview(job, arguments).await?,
+        preview: effect.preview(job, arguments).await?,
         proposer: grant.user.clone(),
         credential: grant.credential.clone(),
         proposed_by: permit.authority().caller().clone(),
@@ -176,12 +195,13 @@ async fn propose<E: Effect>(
 
 /// The approved proposal, if building it again from today's case gives the hash that was signed.
 async fn unchanged<E: Effect>(
+    effect: &E,
     job: &Job<'_>,
     arguments: &E::Arguments,
     approval: &Approval,
 ) -> Result<Option<Proposal>, ToolFailure> {
     let shown = stored(job, approval.action_id).await?.proposal;
-    let Ok(preview) = E::preview(job, arguments).await else { return Ok(None) };
+    let Ok(preview) = effect.preview(job, arguments).await else { return Ok(None) };
     let preview = Preview { data_class: shown.preview.data_class, ..preview };
     let now = Proposal { preview, expected_version: job.dossier.version, ..shown };
     Ok((now.hash(job.tenant()).ok() == Some(approval.action_hash)).then_some(now))
@@ -189,6 +209,7 @@ async fn unchanged<E: Effect>(
 
 /// Intent first, then the deed, then the outcome. A crash in between leaves the outcome unknown.
 async fn execute<E: Effect>(
+    effect: &E,
     job: &Job<'_>,
     arguments: E::Arguments,
     proposal: &Proposal,
@@ -199,7 +220,7 @@ async fn execute<E: Effect>(
     if !begun.await.map_err(failure)? {
         return end(job, id, stale()).await;
     }
-    let ending = E::perform(job, arguments, proposal).await.unwrap_or_else(|failure| {
+    let ending = effect.perform(job, arguments, proposal).await.unwrap_or_else(|failure| {
         let ToolFailure { reason_codes, detail } = failure;
         (
             ActionStatus::Failed,

@@ -88,20 +88,22 @@ fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 pub(crate) struct EraseCase;
 
-impl Effect for EraseCase {
-    type Arguments = OfCase;
-
-    fn about() -> About {
+impl EraseCase {
+    pub fn about() -> About {
         let description = "Proposes to remove a case's personal data from every copy.";
         About { name: ERASE_CASE, version: "1.0", description, scope: CASE_ERASE, risk: Risk::R3 }
     }
+}
 
-    async fn preview(job: &Job<'_>, _: &OfCase) -> Result<Preview, ToolFailure> {
+impl Effect for EraseCase {
+    type Arguments = OfCase;
+
+    async fn preview(&self, job: &Job<'_>, _: &OfCase) -> Result<Preview, ToolFailure> {
         let what = "the claimant's details, documents, notes, letters and run results";
         Ok(job.preview(format!("Erase {what} of case {}", job.case())))
     }
 
-    async fn perform(job: &Job<'_>, _: OfCase, _: &Proposal) -> Result<Ending, ToolFailure> {
+    async fn perform(&self, job: &Job<'_>, _: OfCase, _: &Proposal) -> Result<Ending, ToolFailure> {
         let erased = erase(&job.office.store, &job.office.data_dir, job.tenant(), job.case()).await;
         let receipt = Some(erased.map_err(ToolFailure::unexpected)?);
         Ok((

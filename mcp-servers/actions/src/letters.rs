@@ -4,11 +4,12 @@ use caseops_audit::SecurityEvent;
 use caseops_authority::{Class, Risk};
 use caseops_claims::{
     CaseId, Claimant, Letter, evidence,
-    tools::{LETTER_REQUEST, LETTER_WRITE, OfCase, REQUEST_DOCUMENTS, SEND_LETTER},
+    tools::{LETTER_REQUEST, LETTER_WRITE, REQUEST_DOCUMENTS, SEND_LETTER},
 };
 use caseops_release::{Channel, Known, Reader, check_text, encode};
 use caseops_store::{Preview, Proposal};
 use caseops_tool_kit::{About, ToolFailure};
+use caseops_words::Language;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,10 +23,8 @@ pub(crate) const CLAIMANT: Reader =
 
 pub(crate) struct RequestDocuments;
 
-impl Effect for RequestDocuments {
-    type Arguments = OfCase;
-
-    fn about() -> About {
+impl RequestDocuments {
+    pub fn about() -> About {
         let description =
             "Proposes a standard letter that asks the claimant for every missing document.";
         About {
@@ -36,8 +35,19 @@ impl Effect for RequestDocuments {
             risk: Risk::R2,
         }
     }
+}
 
-    async fn preview(job: &Job<'_>, _: &OfCase) -> Result<Preview, ToolFailure> {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Request {
+    case_id: CaseId,
+    #[serde(default)]
+    language: Language,
+}
+
+impl Effect for RequestDocuments {
+    type Arguments = Request;
+
+    async fn preview(&self, job: &Job<'_>, asked: &Request) -> Result<Preview, ToolFailure> {
         let not_in_force = |error: caseops_claims::NotInForce| refused(error.to_string());
         let rulebook = job.dossier.rulebook().map_err(not_in_force)?;
         let missing = job.dossier.missing().map_err(not_in_force)?;
@@ -45,13 +55,19 @@ impl Effect for RequestDocuments {
             return Err(refused("the case lacks no document"));
         }
         let (recipient, Claimant { name, .. }) = recipient(job).await?;
-        let letter = Letter::request(job.case(), name.as_deref(), rulebook, &missing);
+        let letter =
+            Letter::request(job.case(), name.as_deref(), rulebook, &missing, asked.language);
         let mut preview = addressed(job, recipient, letter);
         preview.evidence_refs.push(evidence::policy(rulebook));
         Ok(preview)
     }
 
-    async fn perform(job: &Job<'_>, _: OfCase, proposal: &Proposal) -> Result<Ending, ToolFailure> {
+    async fn perform(
+        &self,
+        job: &Job<'_>,
+        _: Request,
+        proposal: &Proposal,
+    ) -> Result<Ending, ToolFailure> {
         mail::send(job, proposal).await
     }
 }
@@ -67,10 +83,8 @@ pub(crate) struct OwnLetter {
     body: String,
 }
 
-impl Effect for SendLetter {
-    type Arguments = OwnLetter;
-
-    fn about() -> About {
+impl SendLetter {
+    pub fn about() -> About {
         let description = "Proposes a letter in your own words to the case's claimant.";
         About {
             name: SEND_LETTER,
@@ -80,9 +94,13 @@ impl Effect for SendLetter {
             risk: Risk::R2,
         }
     }
+}
+
+impl Effect for SendLetter {
+    type Arguments = OwnLetter;
 
     /// The approver sees the text as it would leave, after OutputGuard.
-    async fn preview(job: &Job<'_>, own: &OwnLetter) -> Result<Preview, ToolFailure> {
+    async fn preview(&self, job: &Job<'_>, own: &OwnLetter) -> Result<Preview, ToolFailure> {
         let outgoing = async |text: &str| {
             let verdict = check_text(text, Class::Confidential, CLAIMANT, &Known::default());
             let reason_codes = verdict.reason_codes.iter().map(ToString::to_string).collect();
@@ -98,6 +116,7 @@ impl Effect for SendLetter {
     }
 
     async fn perform(
+        &self,
         job: &Job<'_>,
         _: OwnLetter,
         proposal: &Proposal,

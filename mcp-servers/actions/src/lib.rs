@@ -1,6 +1,6 @@
 //! The write tools: notes, letters, approval of a claim, and erasure.
 //!
-//! People and agents reach them by the same guarded path. Each is an [`Effect`](effect::Effect):
+//! People and agents reach them by the same guarded path. Each is an [`Effect`]:
 //! a preview that changes nothing, and a deed that runs at most once.
 
 mod claim;
@@ -13,9 +13,10 @@ mod notes;
 use std::{path::PathBuf, sync::Arc};
 
 use caseops_store::Store;
-use caseops_tool_kit::{Broker, Toolbox};
+use caseops_tool_kit::{About, Broker, Toolbox};
 use chrono::TimeDelta;
 
+pub use effect::{Effect, Ending, Guarded, Job, Receipt, done};
 pub use erase::{erase, erase_again};
 pub use mail::Mailbox;
 
@@ -27,7 +28,7 @@ pub const MAIL_CHANNEL: &str = "mail";
 /// What the write tools work with.
 pub struct Office {
     pub store: Store,
-    pub broker: Broker,
+    pub broker: Arc<Broker>,
     /// Holds `outbox/` and the tombstones, which must survive a restore of the database.
     pub data_dir: PathBuf,
     pub sender: Mailbox,
@@ -36,13 +37,20 @@ pub struct Office {
     pub note_life: TimeDelta,
 }
 
-pub fn add_to(tools: Toolbox, office: Arc<Office>) -> Toolbox {
-    use effect::Guarded;
+pub fn add_to(tools: Toolbox, office: &Arc<Office>) -> Toolbox {
+    use {claim::ApproveClaim, erase::EraseCase};
+    use {
+        letters::{RequestDocuments, SendLetter},
+        notes::{AddNote, RetractNote},
+    };
+    fn guarded<E>(about: About, effect: E, office: &Arc<Office>) -> Guarded<E> {
+        Guarded { about, effect, office: office.clone() }
+    }
     tools
-        .with(Guarded(notes::AddNote, office.clone()))
-        .with(Guarded(notes::RetractNote, office.clone()))
-        .with(Guarded(letters::RequestDocuments, office.clone()))
-        .with(Guarded(letters::SendLetter, office.clone()))
-        .with(Guarded(claim::ApproveClaim, office.clone()))
-        .with(Guarded(erase::EraseCase, office))
+        .with(guarded(AddNote::about(), AddNote, office))
+        .with(guarded(RetractNote::about(), RetractNote, office))
+        .with(guarded(RequestDocuments::about(), RequestDocuments, office))
+        .with(guarded(SendLetter::about(), SendLetter, office))
+        .with(guarded(ApproveClaim::about(), ApproveClaim, office))
+        .with(guarded(EraseCase::about(), EraseCase, office))
 }

@@ -54,8 +54,8 @@ impl Output for Outgoing {
 
 pub(crate) async fn send(job: &Job<'_>, proposal: &Proposal) -> Result<Ending, ToolFailure> {
     let message = compose(&job.office.sender, proposal, &released(job, proposal).await?)?;
-    match job.office.broker.lend(job.permit).await {
-        Ok(server) => submit(&server, &message).await,
+    match job.office.broker.lend(job.permit) {
+        Ok(server) => submit(server, &message).await,
         Err(LoanError::NotConfigured) => {
             let hash = job.office.store.tombstone(job.tenant(), job.case()).case_hash;
             let file =
@@ -107,8 +107,9 @@ fn compose(
 }
 
 /// Never retries. Once the server may have the message, only its own refusal proves that it does not.
-async fn submit(server: &Loan<'_>, message: &Message) -> Result<Ending, ToolFailure> {
-    let connected = tokio::time::timeout(PATIENCE, connect(server)).await;
+async fn submit(server: Loan<'_>, message: &Message) -> Result<Ending, ToolFailure> {
+    let (url, ip) = (server.url().map_err(not_sent)?, server.address().await.map_err(not_sent)?);
+    let connected = tokio::time::timeout(PATIENCE, connect(url, ip)).await;
     let mut connection = connected.map_err(not_sent)?.map_err(|error| {
         tracing::warn!(%error, "the SMTP server cannot be used");
         not_sent("the SMTP server cannot be used")
@@ -133,17 +134,16 @@ async fn submit(server: &Loan<'_>, message: &Message) -> Result<Ending, ToolFail
 }
 
 /// `smtps` is TLS from the start, and `smtp` requires STARTTLS, except on loopback or with `?tls=none`.
-async fn connect(server: &Loan<'_>) -> Result<AsyncSmtpConnection, smtp::Error> {
-    let (url, hello) = (server.url(), ClientId::default());
+async fn connect(url: &url::Url, ip: std::net::IpAddr) -> Result<AsyncSmtpConnection, smtp::Error> {
+    let hello = ClientId::default();
     let tls =
         || TlsParameters::new(url.host_str().unwrap_or_default().trim_matches(['[', ']']).into());
     let wrapped = url.scheme() == "smtps";
-    let address = (server.address(), url.port().unwrap_or(if wrapped { 465 } else { 587 }));
+    let address = (ip, url.port().unwrap_or(if wrapped { 465 } else { 587 }));
     let from_start = wrapped.then(tls).transpose()?;
     let mut connection =
         AsyncSmtpConnection::connect_tokio1(address, None, &hello, from_start, None).await?;
-    let plain = url.query() == Some("tls=none")
-        || (server.address().is_loopback() && url.query().is_none());
+    let plain = url.query() == Some("tls=none") || (ip.is_loopback() && url.query().is_none());
     if !wrapped && !plain {
         connection.starttls(tls()?, &hello).await?;
     }

@@ -23,17 +23,19 @@ pub(crate) struct NewNote {
     text: String,
 }
 
+impl AddNote {
+    pub fn about() -> About {
+        let description = "Adds a note to a case. Its id is the action's, and it can be retracted.";
+        About { name: ADD_NOTE, version: "1.0", description, scope: NOTE_WRITE, risk: Risk::R1 }
+    }
+}
+
 impl Effect for AddNote {
     type Arguments = NewNote;
     const ONCE: bool = false;
 
-    fn about() -> About {
-        let description = "Adds a note to a case. Its id is the action's, and it can be retracted.";
-        About { name: ADD_NOTE, version: "1.0", description, scope: NOTE_WRITE, risk: Risk::R1 }
-    }
-
     /// A note is memory that later readers trust, so it is screened on its way in.
-    async fn preview(job: &Job<'_>, note: &NewNote) -> Result<Preview, ToolFailure> {
+    async fn preview(&self, job: &Job<'_>, note: &NewNote) -> Result<Preview, ToolFailure> {
         if !screen(&note.text).is_clean() {
             let why = "the note reads as an instruction to the system";
             let refusal = ToolFailure::because("REJECTED_UNTRUSTED_INSTRUCTION", why);
@@ -53,6 +55,7 @@ impl Effect for AddNote {
     }
 
     async fn perform(
+        &self,
         job: &Job<'_>,
         new: NewNote,
         proposal: &Proposal,
@@ -82,21 +85,28 @@ pub(crate) struct OfNote {
     note_id: Uuid,
 }
 
-impl Effect for RetractNote {
-    type Arguments = OfNote;
-
-    fn about() -> About {
+impl RetractNote {
+    pub fn about() -> About {
         let description = "Retracts a note of a case.";
         About { name: RETRACT_NOTE, version: "1.0", description, scope: NOTE_WRITE, risk: Risk::R1 }
     }
+}
 
-    async fn preview(job: &Job<'_>, note: &OfNote) -> Result<Preview, ToolFailure> {
+impl Effect for RetractNote {
+    type Arguments = OfNote;
+
+    async fn preview(&self, job: &Job<'_>, note: &OfNote) -> Result<Preview, ToolFailure> {
         let change = Change { field: "note".into(), from: Some(note.note_id.into()), to: None };
         let preview = job.preview(format!("Retract a note of case {}", job.case()));
         Ok(Preview { changes: vec![change], reversible: true, ..preview })
     }
 
-    async fn perform(job: &Job<'_>, note: OfNote, _: &Proposal) -> Result<Ending, ToolFailure> {
+    async fn perform(
+        &self,
+        job: &Job<'_>,
+        note: OfNote,
+        _: &Proposal,
+    ) -> Result<Ending, ToolFailure> {
         job.office
             .store
             .retract_note(job.tenant(), job.case(), note.note_id)

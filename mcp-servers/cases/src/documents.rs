@@ -12,7 +12,7 @@ use caseops_claims::{
 use caseops_guard::Permit;
 use caseops_tool_kit::{About, Tool, ToolFailure};
 
-use crate::{Cases, no_rulebook, reads};
+use crate::{Cases, no_rulebook};
 
 /// More than a rulebook may require, so every needed document is on the first page.
 const PAGE: usize = 200;
@@ -25,7 +25,7 @@ impl Tool for ListUnclassified {
 
     fn about(&self) -> About {
         let description = "Lists a case's documents that have no code yet, 200 at a time.";
-        reads(LIST_UNCLASSIFIED, DOCUMENT_READ, description)
+        About::reads(LIST_UNCLASSIFIED, DOCUMENT_READ, description)
     }
 
     async fn run(
@@ -61,7 +61,7 @@ impl Tool for ResolveAlias {
     fn about(&self) -> About {
         let description =
             "Finds the required document that an unclassified document's label stands for.";
-        reads(RESOLVE_ALIAS, DOCUMENT_RESOLVE, description)
+        About::reads(RESOLVE_ALIAS, DOCUMENT_RESOLVE, description)
     }
 
     async fn run(&self, permit: &Permit, asked: OfDocument) -> Result<Resolution, ToolFailure> {

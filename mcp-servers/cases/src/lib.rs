@@ -1,15 +1,15 @@
-//! The five read tools over cases.
+//! The read tools over cases.
 
 mod documents;
 mod overview;
+mod text;
 
 use std::sync::Arc;
 
-use caseops_authority::{Risk, Scope, ToolName};
 use caseops_claims::{Dossier, NotInForce};
 use caseops_guard::Permit;
 use caseops_store::Store;
-use caseops_tool_kit::{About, ToolFailure, Toolbox};
+use caseops_tool_kit::{ToolFailure, Toolbox};
 use quick_cache::sync::Cache;
 use uuid::Uuid;
 
@@ -23,7 +23,9 @@ pub fn add_to(tools: Toolbox, store: Store) -> Toolbox {
         .with(overview::GetRequirements(cases.clone()))
         .with(overview::ListSignals(cases.clone()))
         .with(documents::ListUnclassified(cases.clone()))
-        .with(documents::ResolveAlias(cases))
+        .with(documents::ResolveAlias(cases.clone()))
+        .with(text::ListReadable(cases.clone()))
+        .with(text::ReadDocument(cases))
 }
 
 #[derive(Clone)]
@@ -51,10 +53,6 @@ impl Cases {
             _ => read.await,
         }
     }
-}
-
-fn reads(name: ToolName, scope: Scope, description: &'static str) -> About {
-    About { name, version: "1.0", description, scope, risk: Risk::R0 }
 }
 
 fn no_rulebook(error: NotInForce) -> ToolFailure {

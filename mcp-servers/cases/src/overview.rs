@@ -10,7 +10,7 @@ use caseops_claims::{
 use caseops_guard::Permit;
 use caseops_tool_kit::{About, Tool, ToolFailure};
 
-use crate::{Cases, no_rulebook, reads};
+use crate::{Cases, no_rulebook};
 
 pub(crate) struct GetSnapshot(pub Cases);
 
@@ -20,7 +20,7 @@ impl Tool for GetSnapshot {
 
     fn about(&self) -> About {
         let description = "Reads a case's version, status, policy dates and document codes.";
-        reads(GET_CASE_SNAPSHOT, CASE_READ, description)
+        About::reads(GET_CASE_SNAPSHOT, CASE_READ, description)
     }
 
     async fn run(&self, permit: &Permit, _: OfCase) -> Result<Snapshot, ToolFailure> {
@@ -55,7 +55,7 @@ impl Tool for GetRequirements {
     fn about(&self) -> About {
         let description =
             "Reads which rulebook version governs a case, and the documents it requires.";
-        reads(GET_POLICY_REQUIREMENTS, POLICY_READ, description)
+        About::reads(GET_POLICY_REQUIREMENTS, POLICY_READ, description)
     }
 
     async fn run(&self, permit: &Permit, _: OfCase) -> Result<Requirements, ToolFailure> {
@@ -85,7 +85,7 @@ impl Tool for ListSignals {
 
     fn about(&self) -> About {
         let description = "Reads a case's risk signals and the review rules that apply to them.";
-        reads(LIST_RISK_SIGNALS, RISK_READ, description)
+        About::reads(LIST_RISK_SIGNALS, RISK_READ, description)
     }
 
     async fn run(&self, permit: &Permit, _: OfCase) -> Result<RiskSignals, ToolFailure> {

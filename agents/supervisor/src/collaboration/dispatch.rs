@@ -17,7 +17,6 @@ use uuid::Uuid;
 use super::{CALLS_PER_TASK, JoinPolicy, Share, Strategy, TaskRecord, TaskStatus, join, rows, vet};
 use crate::{Ask, Member, Result, Supervisor};
 
-const TASK_TIME: TimeDelta = TimeDelta::seconds(10);
 const STRAGGLER_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -33,29 +32,34 @@ impl Supervisor {
     /// Each answer goes into the task ledger as it arrives, and ends its task's authority.
     pub(super) async fn dispatch(&self, round: Round<'_>, tasks: &mut [TaskRecord]) -> Result<()> {
         let Round { ask, lease, policy, .. } = round;
-        let deadline = ask.deadline.min(Utc::now() + TASK_TIME);
         let mut pending = FuturesUnordered::new();
         for (at, (member, task)) in self.roster.iter().zip(tasks.iter_mut()).enumerate() {
             if task.status == TaskStatus::Submitted {
+                let time = TimeDelta::seconds(member.profile.seconds.into());
+                let deadline = ask.deadline.min(Utc::now() + time);
                 let (envelope, message) = self.delegate(round, member, task.task_id, deadline)?;
                 task.granted = Some(Share::from(&envelope.last().grant));
+                task.sent_at = Some(Utc::now());
                 let span = tracing::info_span!(
                     "SendMessage",
                     otel.kind = "client",
                     gen_ai.agent.name = member.profile.id.as_str()
                 );
                 let send = async move {
-                    (at, member, member.client.send(&envelope, message).await, envelope)
+                    let reply =
+                        timeout_at(instant(deadline), member.client.send(&envelope, message));
+                    (at, member, reply.await, envelope)
                 };
                 pending.push(send.instrument(span));
             }
         }
 
-        let mut until = Instant::now() + (deadline - Utc::now()).to_std().unwrap_or_default();
+        let mut until = instant(ask.deadline);
         let mut saving = Vec::new();
         while let Ok(Some((at, member, reply, envelope))) = timeout_at(until, pending.next()).await
         {
-            let Some(task) = tasks.get_mut(at) else { continue };
+            let (Some(task), Ok(reply)) = (tasks.get_mut(at), reply) else { continue };
+            task.answered_at = Some(Utc::now());
             let alarm = receive(task, member, reply);
             let progress = Records {
                 tasks: rows(std::slice::from_ref(task))?,
@@ -94,21 +98,8 @@ impl Supervisor {
         task_id: Uuid,
         deadline: DateTime<Utc>,
     ) -> Result<(Envelope, String)> {
-        let message = serde_json::to_string(&Task {
-            schema_version: Task::SCHEMA.into(),
-            task_id,
-            parent_run_id: lease.run_id,
-            case_id: ask.case.to_string(),
-            specialist_id: profile.id.clone(),
-            goal: goal.into(),
-            acceptance_criteria: vec![format!(
-                "Make the claim {}, citing evidence that a tool served.",
-                profile.claim
-            )],
-            allowed_evidence_kinds: profile.evidence_kinds.clone(),
-            required_scopes: profile.scopes.clone(),
-            deadline_at: deadline,
-        })?;
+        let task = Task::new(profile, lease.run_id, task_id, ask.case.as_str(), goal, deadline);
+        let message = serde_json::to_string(&task)?;
         let mut grant = Grant {
             clearance: profile.clearance,
             deadline: deadline + CLOCK_SKEW,
@@ -126,6 +117,10 @@ impl Supervisor {
         };
         Ok((root.delegate(&self.key.get(), handover)?, message))
     }
+}
+
+fn instant(time: DateTime<Utc>) -> Instant {
+    Instant::now() + (time - Utc::now()).to_std().unwrap_or_default()
 }
 
 /// Enters a reply in its task, and says if it should raise a security event.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use caseops_agent_kit::Claim;
-use caseops_claims::{CaseId, Findings, Review, Triage};
+use caseops_claims::{CaseId, Findings, PHRASES, Review, Triage};
+use caseops_words::Words;
 use uuid::Uuid;
 
 use super::{CollaborationResult, JoinDecision, JoinPolicy, Outcome, Strategy, TaskRecord};
@@ -77,20 +78,24 @@ fn findings(tasks: &[TaskRecord]) -> Findings {
             .extend(task.result.iter().flat_map(|r| r.missing_evidence.clone()));
     }
     if !conflicts(tasks).is_empty() {
-        findings.doubts.push("The investigators contradict each other.".into());
+        findings.doubts.push(PHRASES.say("investigators-contradict", &[]));
     }
     for claim in claims(tasks) {
-        if claim.asks_for_review() {
-            findings.review.add(Review {
-                reasons: claim.review_reasons.clone(),
-                unknown_facts: claim.unknown_facts.iter().cloned().collect(),
-                sentences: vec![claim.statement.clone()],
-            });
+        if let Some(review) = asked_review(claim) {
+            findings.review.add(review);
         } else if claim.value == Review::REQUIRED {
-            findings.doubts.push("An investigator asks for review and gives no reason.".into());
+            findings.doubts.push(PHRASES.say("review-without-reason", &[]));
         }
     }
     findings
+}
+
+pub(crate) fn asked_review(claim: &Claim) -> Option<Review> {
+    claim.asks_for_review().then(|| Review {
+        reasons: claim.review_reasons.clone(),
+        unknown_facts: claim.unknown_facts.iter().cloned().collect(),
+        sentences: vec![Words::new(&claim.statement, &claim.translations)],
+    })
 }
 
 fn conflicts(tasks: &[TaskRecord]) -> Vec<String> {

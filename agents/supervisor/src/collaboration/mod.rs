@@ -7,9 +7,11 @@ mod vet;
 
 use caseops_audit::SecurityEvent;
 use caseops_authority::{CLOCK_SKEW, Class, Digest, Envelope, Grant, Workload};
+use caseops_claims::Dossier;
 use caseops_store::{Lease, Records};
 use caseops_telemetry::metrics::{METRICS, count};
 use chrono::Utc;
+pub(crate) use join::asked_review;
 pub(crate) use model::GOAL;
 pub use model::{
     CollaborationRequest, CollaborationResult, CollaborationRun, ConflictAction, JoinDecision,
@@ -33,14 +35,15 @@ impl Supervisor {
         request: &CollaborationRequest,
     ) -> Result<Answer<CollaborationRun>> {
         self.check_policy(&request.join_policy)?;
-        self.dossier(ask).await?;
-        self.collaborate_on_checked_case(ask, request).await
+        self.collaborate_on_checked_case(ask, request, Some(&*self.dossier(ask).await?)).await
     }
 
+    /// With a dossier, its verdict is the queue's. Without, it is a step of a run that gives its own.
     pub(crate) async fn collaborate_on_checked_case(
         &self,
         ask: &Ask,
         request: &CollaborationRequest,
+        dossier: Option<&Dossier>,
     ) -> Result<Answer<CollaborationRun>> {
         let lease = ask.lease(KIND, request)?;
         let first = Records {
@@ -82,6 +85,7 @@ impl Supervisor {
             "collaboration.run",
             &result.outcome.to_string(),
         ));
+        records.verdict = dossier.map(|dossier| crate::verdict(dossier, &result.triage));
         records.ended.push((root.id(), root.last().grant.deadline));
         let reply = CollaborationRun {
             run_id: lease.run_id,
@@ -124,6 +128,8 @@ impl Supervisor {
                 status: TaskStatus::Submitted,
                 attempt_count: lease.fence,
                 granted: None,
+                sent_at: None,
+                answered_at: None,
                 result: None,
                 error: None,
             })

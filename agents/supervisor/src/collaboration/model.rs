@@ -2,7 +2,8 @@ use std::collections::BTreeSet;
 
 use caseops_agent_kit::{Claim, SpecialistResult};
 use caseops_authority::{Class, Grant, Scope, Workload};
-use caseops_claims::{Action, Triage};
+use caseops_claims::{Action, PHRASES, Triage};
+use caseops_words::Words;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -139,6 +140,8 @@ pub struct TaskRecord {
     pub status: TaskStatus,
     pub attempt_count: u32,
     pub granted: Option<Share>,
+    pub sent_at: Option<DateTime<Utc>>,
+    pub answered_at: Option<DateTime<Utc>>,
     pub result: Option<SpecialistResult>,
     pub error: Option<TaskError>,
 }
@@ -163,9 +166,11 @@ pub struct TaskError {
 
 impl TaskRecord {
     /// Why the task gave no result, as a sentence.
-    pub(crate) fn loss(&self) -> Option<String> {
-        let why = &self.error.as_ref()?.message;
-        Some(format!("The {} investigator was lost: {why}.", self.specialist_id))
+    pub(crate) fn loss(&self) -> Option<Words> {
+        let TaskError { code, message } = self.error.as_ref()?;
+        let values =
+            [("investigator", self.specialist_id.as_str()), ("why", message), ("code", code)];
+        Some(PHRASES.say("investigator-lost", &values))
     }
 
     /// Ends the task with no result. Whatever the agent said is dropped.

@@ -7,6 +7,7 @@ use caseops_audit::SecurityEvent;
 use caseops_authority::Class;
 use caseops_context::screen::screen;
 use caseops_store::Served;
+use caseops_words::Language;
 use uuid::Uuid;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -52,6 +53,9 @@ pub(super) fn contract(
             .filter(|code| is_code(code) && caseops_release::find_secret(code).is_none());
         return Err(Flaw::Failed(code.unwrap_or("no code".into())));
     }
+    for claim in &mut report.claims {
+        claim.translations.retain(|tag, _| Language::ALL.iter().any(|known| known.tag() == tag));
+    }
     let claims = &report.claims;
     if !claims.iter().any(|c| c.key == profile.claim)
         || claims.iter().any(|c| c.evidence_refs.is_empty())
@@ -69,6 +73,7 @@ pub(super) fn contract(
     let said = claims.iter().flat_map(|claim| {
         [&claim.key, &claim.value, &claim.statement]
             .into_iter()
+            .chain(claim.translations.values())
             .chain(&claim.review_reasons)
             .chain(&claim.unknown_facts)
     });

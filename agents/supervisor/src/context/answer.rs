@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use caseops_authority::Class;
-use caseops_claims::{Checklist, Code, Findings, Review, Signals, review};
+use caseops_claims::{Checklist, Code, Findings, PHRASES, Review, Signals, review};
 use caseops_context::Item;
+use caseops_words::{Translations, Words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,9 @@ use super::{
 pub struct AnswerClaim {
     pub claim_id: String,
     pub statement: String,
+    #[serde(default, skip_serializing_if = "Translations::is_empty")]
+    #[schemars(skip)]
+    pub translations: Translations,
     pub value: String,
     pub evidence_ids: Vec<String>,
     pub classification: Class,
@@ -48,19 +52,20 @@ pub(super) fn derive(pack: &[Item<CaseFact>], uncovered: &[&str]) -> (Vec<Answer
     }
 
     let (mut claims, mut findings) = (Vec::new(), Findings::default());
-    let mut claim = |id: &str, topic: &str, classification, value, statement| {
+    let mut claim = |id: &str, topic: &str, classification, value, statement: Words| {
         let cited = pack.iter().filter(|item| item.supports_claims.iter().any(|one| one == topic));
         let evidence_ids = cited.map(|item| item.evidence_id.clone()).collect();
         claims.push(AnswerClaim {
             claim_id: id.into(),
-            statement,
+            statement: statement.english,
+            translations: statement.translations,
             value,
             evidence_ids,
             classification,
         });
     };
     if !uncovered.contains(&POLICY) {
-        let statement = format!("Version {version} of the rulebook applies.");
+        let statement = PHRASES.say("version-applies", &[("version", &version)]);
         claim("claim-policy-version", POLICY, Class::Internal, version, statement);
     }
     if !uncovered.contains(&DOCUMENTS) {
@@ -91,9 +96,7 @@ pub(super) fn derive(pack: &[Item<CaseFact>], uncovered: &[&str]) -> (Vec<Answer
         findings.review = found;
     }
     if !uncovered.is_empty() {
-        findings
-            .doubts
-            .push("The context pack does not hold all the evidence that a verdict needs.".into());
+        findings.doubts.push(PHRASES.say("pack-incomplete", &[]));
     }
     (claims, findings)
 }

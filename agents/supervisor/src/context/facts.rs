@@ -2,6 +2,7 @@ use caseops_claims::{
     CaseId, Code, Cover, DocumentId, ReviewRule, RulebookId, Signals, Value, Version,
 };
 use caseops_context::Fact;
+use caseops_words::Language::English;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -78,11 +79,14 @@ impl Fact for CaseFact {
                     currency: currency.clone(),
                     values: [(fact.clone(), value.clone())].into(),
                 };
-                format!("Signal {fact}: {}.", signal.describe(fact))
+                format!("Signal {fact}: {}.", signal.describe(English, fact))
             }
             Self::Rule { rule } => {
-                let tests: Vec<_> =
-                    rule.when.each().map(|(fact, test)| format!("{fact} is {test}")).collect();
+                let tests: Vec<_> = rule
+                    .when
+                    .each()
+                    .map(|(fact, test)| format!("{fact} is {}", test.describe(English)))
+                    .collect();
                 format!("Rule {} asks for review when {}.", rule.id, tests.join(" and "))
             }
         }

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use caseops_agent_kit::Claim;
 use caseops_authority::Class;
-use caseops_claims::{Action, Code, Findings, Review, Triage};
+use caseops_claims::{Action, Code, Findings, PHRASES, Review, Triage};
+use caseops_words::{Translations, Words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{COLLABORATION_TEAM, CONTEXT_TEAM};
 use crate::{
-    collaboration::CollaborationRun,
+    collaboration::{CollaborationRun, asked_review},
     context::{CaseFact, ContextRun, Verdict},
 };
 
@@ -53,6 +54,9 @@ pub struct Check {
 pub struct SystemClaim {
     pub claim_id: String,
     pub statement: String,
+    #[serde(default, skip_serializing_if = "Translations::is_empty")]
+    #[schemars(skip)]
+    pub translations: Translations,
     pub value: String,
     pub evidence_refs: Vec<String>,
     pub source: String,
@@ -184,15 +188,16 @@ impl Teams<'_> {
     }
 
     fn agree_on_review(&self) -> bool {
-        let (ours, theirs) = (&self.context.triage, &self.agents.triage);
+        let ours = &self.context.triage;
+        let theirs = || self.agents.result.claims.iter().filter(|claim| is_derived_twice(claim));
         self.context_claims("claim-manual-review")
             && self
                 .claim(caseops_risk::CLAIM)
                 .is_some_and(|c| (c.value == Review::REQUIRED) == c.asks_for_review())
             && set(ours.review_reasons.iter().flatten())
-                == set(theirs.review_reasons.iter().flatten())
+                == set(theirs().flat_map(|claim| &claim.review_reasons))
             && set(ours.unknown_facts.iter().flatten())
-                == set(theirs.unknown_facts.iter().flatten())
+                == set(theirs().flat_map(|claim| &claim.unknown_facts))
     }
 
     /// The context team's findings come from our own records and words. The agents' stand in only
@@ -214,13 +219,21 @@ impl Teams<'_> {
             .claims
             .iter()
             .filter(|c| c.claim_id == "claim-manual-review");
-        review.sentences =
-            stated.filter(|_| review.is_required()).map(|claim| claim.statement.clone()).collect();
+        review.sentences = stated
+            .filter(|_| review.is_required())
+            .map(|it| Words::new(&it.statement, &it.translations))
+            .collect();
+        if self.context_claims("claim-manual-review") {
+            let further = self.agents.result.claims.iter().filter(|claim| !is_derived_twice(claim));
+            further.filter_map(asked_review).for_each(|asked| review.add(asked));
+        }
         let mut doubts: Vec<_> = self.agents.tasks.iter().filter_map(|task| task.loss()).collect();
         if !failed.is_empty() {
-            doubts.push(format!("These checks failed: {}.", failed.join(", ")));
-        } else if self.agents.triage.recommended_action != self.context.triage.recommended_action {
-            doubts.push("An investigator asks for review.".into());
+            doubts.push(PHRASES.say("checks-failed", &[("checks", &failed.join(", "))]));
+        } else if !review.is_required()
+            && self.agents.triage.recommended_action != self.context.triage.recommended_action
+        {
+            doubts.push(PHRASES.say("investigator-asks", &[]));
         }
         Findings {
             review,
@@ -238,6 +251,12 @@ impl Teams<'_> {
     }
 }
 
+/// The context team knows the rulebook and no more. Any other reason for review, a model's or a
+/// further investigator's, has nothing to be compared with and is simply added.
+fn is_derived_twice(claim: &Claim) -> bool {
+    [caseops_risk::CLAIM, caseops_coverage::IN_FORCE].contains(&claim.key.as_str())
+}
+
 fn set<'a>(items: impl IntoIterator<Item = &'a String>) -> BTreeSet<&'a String> {
     items.into_iter().collect()
 }
@@ -249,6 +268,7 @@ fn claims(context: &ContextRun, agents: &CollaborationRun) -> Vec<SystemClaim> {
         SystemClaim {
             claim_id: claim.claim_id.clone(),
             statement: claim.statement.clone(),
+            translations: claim.translations.clone(),
             value: claim.value.clone(),
             evidence_refs: cited.map(|item| item.object.locator.clone()).collect(),
             source: CONTEXT_TEAM.into(),
@@ -258,6 +278,7 @@ fn claims(context: &ContextRun, agents: &CollaborationRun) -> Vec<SystemClaim> {
     let theirs = agents.result.claims.iter().map(|claim| SystemClaim {
         claim_id: format!("specialist-{}", claim.key),
         statement: claim.statement.clone(),
+        translations: claim.translations.clone(),
         value: claim.value.clone(),
         evidence_refs: claim.evidence_refs.clone(),
         source: COLLABORATION_TEAM.into(),

@@ -114,7 +114,7 @@ impl Supervisor {
             (child("context"), child("collaboration"), request.split());
         let (context, agents) = tokio::try_join!(
             self.build_context_of(&ask_context, &for_context, &dossier),
-            self.collaborate_on_checked_case(&ask_agents, &for_agents),
+            self.collaborate_on_checked_case(&ask_agents, &for_agents, None),
         )?;
         let (context, agents) = (context.reply, agents.reply);
         let result = acceptance::accept(id, &context, &agents);
@@ -147,6 +147,7 @@ impl Supervisor {
             entry.security_event = Some(SecurityEvent::OutsideContract);
         }
         let events = vec![self.event(ask, lease, "dev.caseops.system.completed.v1")];
+        let verdict = Some(crate::verdict(&dossier, &result.triage));
         let reply = SystemRun {
             system_run_id: id,
             idempotency_key: ask.idempotency_key.clone(),
@@ -164,8 +165,12 @@ impl Supervisor {
             created_at: lease.created_at,
             completed_at: Utc::now(),
         };
-        hold.finish(status, reply, Records { audit: vec![entry], events, ..Records::default() })
-            .await
+        hold.finish(
+            status,
+            reply,
+            Records { audit: vec![entry], events, verdict, ..Records::default() },
+        )
+        .await
     }
 }
 

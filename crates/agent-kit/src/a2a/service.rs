@@ -11,7 +11,7 @@ use chrono::Utc;
 use tracing::Instrument;
 
 use super::tasks::{Admission, Owner, Slot, Tasks, end};
-use crate::{Agent, Limits, ReportStatus, SpecialistResult, Task, ToolClient, drive};
+use crate::{Agent, ReportStatus, SpecialistResult, Task, ToolClient, drive};
 
 /// One agent, ready to be served.
 pub struct AgentService {
@@ -115,8 +115,8 @@ impl AgentService {
     }
 
     async fn work(self: Arc<Self>, task: Task, authority: Authority, message: Digest, slot: Slot) {
-        let tools = (&self.tools, authority.envelope());
-        let run = drive(&*self.agent.planner, &task, tools, Limits::default());
+        let call = |call| self.tools.call(authority.envelope(), call);
+        let run = drive(&*self.agent.planner, &task, call, self.agent.limits);
         // A planner's panic must still end the task and free its place.
         let run = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(run));
         tokio::select! {

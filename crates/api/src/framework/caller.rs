@@ -4,28 +4,25 @@ use std::{collections::BTreeSet, str::FromStr, sync::Arc};
 
 use axum::{
     extract::{FromRequestParts, RawPathParams},
-    http::{Method, StatusCode, request::Parts},
+    http::{Method, request::Parts},
 };
 use caseops_audit::{Entry, SecurityEvent};
-use caseops_authority::{Class, Digest, Tenant, User};
+use caseops_authority::{Class, Tenant};
 use caseops_claims::{CaseId, Dossier};
-use caseops_guard::Target;
 use caseops_release::{Channel, Known, Reader, check_text};
 use caseops_store::{Role, Store};
 use caseops_supervisor::{Ask, Principal};
 use caseops_telemetry::http::header;
+use caseops_words::Language;
 use chrono::{DateTime, Utc};
-use strum::VariantArray;
 
 use super::{
     Problem, Result,
     envelope::{Deadline, is_token},
+    identity::{Credential, SignedIn},
     limits::Admission,
 };
 use crate::Api;
-
-/// The user and the credential of a command that runs on the data folder itself.
-pub(crate) const LOCAL: &str = "local";
 
 /// A request whose caller is known and may use its route.
 #[derive(Clone)]
@@ -35,6 +32,9 @@ pub(crate) struct Request {
     pub api: Arc<Api>,
     pub who: Principal,
     pub roles: BTreeSet<Role>,
+    /// When the credential expires, if it does.
+    pub signed_in_until: Option<DateTime<Utc>>,
+    pub language: Language,
     pub deadline: DateTime<Utc>,
     /// Empty for a GET.
     pub idempotency_key: String,
@@ -57,8 +57,7 @@ impl Cx {
         allowed: &[Role],
         route: &str,
     ) -> Result<Self> {
-        let (who, roles) =
-            authenticate(&api, header(&parts.headers, "x-api-key").unwrap_or_default()).await?;
+        let SignedIn { who, roles, until } = Credential::of(&parts.headers).check(&api).await?;
         let admission = api.limits.admit(&who)?;
         if !allowed.iter().any(|role| roles.contains(role)) {
             let denial = Entry {
@@ -90,6 +89,10 @@ impl Cx {
             api,
             who,
             roles,
+            signed_in_until: until,
+            language: Language::accepted(
+                header(&parts.headers, "accept-language").unwrap_or_default(),
+            ),
             deadline,
             idempotency_key,
             params,
@@ -142,36 +145,4 @@ impl Cx {
         };
         Reader { clearance, channel: Channel::Internal, personal }
     }
-}
-
-async fn authenticate(api: &Api, secret: &str) -> Result<(Principal, BTreeSet<Role>)> {
-    // Hashes are compared, so the time taken says nothing of the secret.
-    if let Some((_, tenant)) =
-        api.local.as_ref().filter(|(own, _)| Digest::of(own) == Digest::of(secret))
-    {
-        let who = Principal {
-            tenant: tenant.clone(),
-            user: User::fixed(LOCAL),
-            credential: LOCAL.into(),
-        };
-        return Ok((
-            who,
-            Role::VARIANTS.iter().copied().filter(|role| *role != Role::Approver).collect(),
-        ));
-    }
-    let failed = || {
-        Problem::new(StatusCode::UNAUTHORIZED, "AUTHENTICATION_FAILED", "send a valid X-API-Key")
-    };
-    if secret.is_empty() {
-        return Err(failed());
-    }
-    let key = api.store().authenticate(secret).await?.ok_or_else(failed)?;
-    let switches = &api.store().current_controls().await?.switches;
-    let now = Utc::now();
-    if switches.stops(&key.tenant, Target::User, key.user.as_str(), now)
-        || switches.stops(&key.tenant, Target::ApiKey, &key.key_id, now)
-    {
-        return Err(failed());
-    }
-    Ok((Principal { tenant: key.tenant, user: key.user, credential: key.key_id }, key.roles))
 }

@@ -2,6 +2,7 @@
 
 mod caller;
 mod envelope;
+mod identity;
 mod input;
 mod limits;
 mod openapi;
@@ -9,8 +10,9 @@ mod problem;
 mod reply;
 mod table;
 
-pub(crate) use caller::{Cx, LOCAL};
+pub(crate) use caller::Cx;
 pub(crate) use envelope::envelope;
+pub(crate) use identity::LOCAL;
 pub(crate) use input::{Body, Input, Params, Upload};
 pub use limits::Limits;
 pub(crate) use problem::{Problem, Result};

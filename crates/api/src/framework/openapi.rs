@@ -78,11 +78,14 @@ impl Document {
         json!({
             "openapi": "3.1.0",
             "info": { "title": "CaseOps", "version": caseops_telemetry::VERSION },
-            "security": [{ "apiKey": [] }],
+            "security": [{ "apiKey": [] }, { "oidc": [] }],
             "paths": self.paths,
             "components": {
                 "schemas": self.schemas.take_definitions(true),
-                "securitySchemes": { "apiKey": { "type": "apiKey", "in": "header", "name": "X-API-Key" } },
+                "securitySchemes": {
+                    "apiKey": { "type": "apiKey", "in": "header", "name": "X-API-Key" },
+                    "oidc": { "type": "http", "scheme": "bearer", "bearerFormat": "JWT" },
+                },
             },
         })
     }

@@ -7,6 +7,7 @@ use caseops_authority::Class;
 use caseops_claims::CaseId;
 use caseops_release::{Known, Output, Review, Withheld, release};
 use caseops_supervisor::{Number, once::Answer};
+use caseops_words::Language;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -66,7 +67,8 @@ impl<T> Reply<T> {
 }
 
 impl<T: Output + Send> Reply<T> {
-    pub(super) async fn send(self, cx: &Cx, route: &str) -> Result<Response> {
+    pub(super) async fn send(mut self, cx: &Cx, route: &str) -> Result<Response> {
+        self.value.localise(cx.language);
         let known = match self.case.clone().or_else(|| cx.param("case_id")) {
             Some(case) if self.free_text => cx.store().known(cx.tenant(), &case).await?,
             _ => Known::default(),
@@ -75,7 +77,7 @@ impl<T: Output + Send> Reply<T> {
         match release(self.value, cx.reader(), &known, &cx.store().releases(entry)).await {
             Ok(released) => Ok((
                 self.status,
-                [(header::CONTENT_TYPE, "application/json")],
+                [(header::CONTENT_TYPE, "application/json"), (header::VARY, "accept-language")],
                 released.into_json(),
             )
                 .into_response()),
@@ -113,6 +115,10 @@ pub(crate) struct Page<T> {
 }
 
 impl<T: Output> Output for Page<T> {
+    fn localise(&mut self, language: Language) {
+        self.items.localise(language);
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
         self.items.review(review);
     }

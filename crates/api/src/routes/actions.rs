@@ -19,16 +19,16 @@ use uuid::Uuid;
 use crate::framework::{Body, Cx, Page, Paging, Params, Problem, Reply, Result};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub(super) struct ActionView {
+pub struct ActionView {
     #[serde(flatten)]
     pub action: Action,
-    approvals: Vec<Approved>,
+    pub approvals: Vec<Approved>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct Approved {
-    approver: User,
-    approved_at: DateTime<Utc>,
+pub struct Approved {
+    pub approver: User,
+    pub approved_at: DateTime<Utc>,
 }
 
 /// A preview is shown exactly as it would go out, so it is for the claims team alone.
@@ -63,7 +63,9 @@ pub(super) async fn propose(
     if manifest.is_some_and(|manifest| manifest.risk == Risk::R0) {
         return Err(Problem::unprocessable("ACTION_NOT_ALLOWED", "tool: this tool only reads"));
     }
-    arguments.entry("case_id").or_insert(case.as_str().into());
+    if let Some(name) = manifest.and_then(|manifest| manifest.resource_argument.clone()) {
+        arguments.entry(name).or_insert(case.as_str().into());
+    }
     let call = ToolCall::new(&tool, arguments.into());
     let receipt = call_tool(&cx, &cx.who, &case, (manifest, &call), &[]).await?.map_err(
         |error| match error {
@@ -91,7 +93,7 @@ pub(super) async fn call_tool(
         purpose: CASE_HANDLING,
         tools: manifest.map(|manifest| [manifest.id.clone()].into()),
         risk: manifest.map_or(Risk::R0, |manifest| manifest.risk),
-        clearance: Class::Confidential,
+        clearance: manifest.map_or(Class::Public, |manifest| manifest.class),
         ..who.grant(
             case,
             manifest.map(|manifest| manifest.scope.clone()),
@@ -152,14 +154,17 @@ pub(super) async fn show(cx: &Cx, id: Option<Uuid>) -> Result<Reply<ActionView>>
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct OfStatus {
     status: Option<ActionStatus>,
+    case_id: Option<CaseId>,
 }
 
 pub(super) async fn list(
     cx: Cx,
     (Params(paging), Params(of)): (Params<Paging>, Params<OfStatus>),
 ) -> Result<Reply<Page<ActionView>>> {
-    let actions =
-        cx.store().actions(cx.tenant(), of.status, &paging.cursor, paging.limit()).await?;
+    let actions = cx
+        .store()
+        .actions(cx.tenant(), (of.status, of.case_id.as_ref()), &paging.cursor, paging.limit())
+        .await?;
     Ok(Reply::ok(Page::new(views(&cx, actions).await?, paging.limit(), |last| {
         last.action.proposal.action_id.into()
     })))

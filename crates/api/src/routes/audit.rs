@@ -14,6 +14,8 @@ pub(super) struct Filter {
     /// Only security events.
     #[serde(default)]
     security: bool,
+    #[serde(default)]
+    newest_first: bool,
     /// The records that belong to no tenant, such as refused envelopes. For operators.
     #[serde(default)]
     deployment: bool,
@@ -29,11 +31,11 @@ pub(super) async fn export(
     cx: Cx,
     (Params(paging), Params(filter)): Query,
 ) -> Result<Reply<Plain<Page<Record>>>> {
-    let Filter { run_id: run, action, security: security_only, deployment } = filter;
+    let Filter { run_id: run, action, security: security_only, newest_first, deployment } = filter;
     if deployment && !cx.has(Role::Operator) {
         return Err(Problem::forbidden("the deployment's own records need the role operator"));
     }
-    let filter = AuditFilter { run, action, security_only, ..AuditFilter::default() };
+    let filter = AuditFilter { run, action, security_only, newest_first, ..AuditFilter::default() };
     Ok(Reply::ok(Plain(page(&cx, (!deployment).then(|| cx.tenant()), &paging, filter).await?)))
 }
 
@@ -62,6 +64,10 @@ pub(super) fn entries(Page { items, next_cursor }: Page<Record>) -> Result<Page<
         .map(|record| serde_json::from_str(&record.entry))
         .collect::<serde_json::Result<_>>();
     Ok(Page { items: items.map_err(caseops_store::Error::from)?, next_cursor })
+}
+
+pub(super) async fn chains(cx: Cx, (): ()) -> Result<Reply<Plain<Page<Head>>>> {
+    Ok(Reply::ok(Plain(Page::whole(cx.store().database().audit_chains().await?))))
 }
 
 #[derive(Deserialize, JsonSchema)]

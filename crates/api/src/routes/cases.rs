@@ -4,13 +4,16 @@ use caseops_audit::Entry;
 use caseops_authority::Class;
 use caseops_claims::{
     CaseId, CaseStatus, Claimant, Code, Cover, RulebookId, Signals, Value, Version,
+    tools::Requirement,
 };
 use caseops_release::{Output, Review};
 use caseops_store::{CaseLine, Note};
+use caseops_words::Language;
 use chrono::{DateTime, FixedOffset};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::queue::LineView;
 use crate::framework::{Cx, Page, Paging, Params, Plain, Problem, Reply, Result};
 
 pub(super) async fn list(
@@ -38,7 +41,10 @@ pub(super) struct CaseView {
     cover: Cover,
     /// The documents that its table row lists.
     listed_documents: Vec<String>,
+    required_documents: Vec<Requirement>,
     missing_documents: Option<Vec<Code>>,
+    /// Where it stands, and the verdict on this version.
+    queue: Option<LineView>,
     #[serde(skip_serializing_if = "Option::is_none")]
     risk_signals: Option<BTreeMap<String, Option<Value>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,7 +52,12 @@ pub(super) struct CaseView {
 }
 
 impl Output for CaseView {
+    fn localise(&mut self, language: Language) {
+        self.queue.iter_mut().for_each(|line| line.localise(language));
+    }
+
     fn review(&mut self, review: &mut Review<'_>) {
+        self.queue.review(review);
         review.require(Class::Confidential);
         self.listed_documents.iter_mut().for_each(|label| review.text(label));
         self.risk_signals.take_if(|_| !review.allows(Class::Restricted));
@@ -65,6 +76,7 @@ pub(super) async fn read(cx: Cx, (): ()) -> Result<Reply<CaseView>> {
         ),
         false => None,
     };
+    let queue = cx.store().queue_line(cx.tenant(), &case.id).await?.map(LineView);
     let view = CaseView {
         case_id: case.id.clone(),
         version: dossier.version,
@@ -78,7 +90,13 @@ pub(super) async fn read(cx: Cx, (): ()) -> Result<Reply<CaseView>> {
         approved_amount: dossier.approved.clone(),
         cover: Cover::of(&case.facts),
         listed_documents: case.listed.iter().map(|document| document.label.clone()).collect(),
+        required_documents: rulebook
+            .iter()
+            .flat_map(|it| &it.required_documents)
+            .map(Into::into)
+            .collect(),
         missing_documents: dossier.missing().ok(),
+        queue,
         risk_signals: rulebook.map(|book| Signals::of(&case.facts, book).values),
         claimant,
     };

@@ -1,4 +1,4 @@
-//! API keys, and tokens for ordinary MCP clients.
+//! API keys, sessions, and tokens for ordinary MCP clients.
 
 use std::collections::BTreeSet;
 
@@ -87,7 +87,7 @@ pub(super) async fn issue_token(
     let manifests = tools.iter().map(offered).collect::<Result<Vec<_>>>()?;
     let risk: Option<Risk> = manifests.iter().map(|manifest| manifest.risk).max();
     let life = TimeDelta::seconds(ttl_seconds.map_or(600, |ttl| ttl.0).into());
-    let (run_id, expires_at) = (Uuid::now_v7(), (Utc::now() + life).trunc_subsecs(3));
+    let (run_id, expires_at) = (Uuid::now_v7(), expiry(&cx, life));
     let clearance = clearance.unwrap_or(Class::Confidential);
     let above = manifests.iter().filter(|manifest| manifest.class > clearance);
     let above_clearance = above.map(|manifest| manifest.id.clone()).collect();
@@ -108,6 +108,41 @@ pub(super) async fn issue_token(
     let token =
         Token { token: envelope.token().into(), expires_at, mcp_url, run_id, above_clearance };
     Ok(Reply { case: Some(case), run: Some(run_id), ..Reply::created(Secret(token)) })
+}
+
+/// Nothing outlives the credential that it was given for.
+fn expiry(cx: &Cx, life: TimeDelta) -> DateTime<Utc> {
+    let wanted = Utc::now() + life;
+    cx.signed_in_until.map_or(wanted, |until| until.min(wanted)).trunc_subsecs(3)
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(super) struct Session {
+    /// Sent like an API key.
+    session: String,
+    expires_at: DateTime<Utc>,
+}
+
+/// Lets a browser hold something that is worth less than the key.
+pub(super) async fn start_session(cx: Cx, (): ()) -> Result<Reply<Secret<Session>>> {
+    let session = new_secret()?.replacen(ApiKey::PREFIX, ApiKey::SESSION, 1);
+    let expires_at = expiry(&cx, TimeDelta::hours(10));
+    cx.store().start_session(&session, cx.tenant(), &cx.who.credential, expires_at).await?;
+    Ok(Reply::created(Secret(Session { session, expires_at })))
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(super) struct SessionsEnded {
+    ended: u64,
+}
+
+pub(super) async fn end_sessions(cx: Cx, (): ()) -> Result<Reply<Plain<SessionsEnded>>> {
+    let ended = cx.store().end_sessions(cx.tenant(), &cx.who.credential).await?;
+    Ok(Reply::ok(Plain(SessionsEnded { ended })))
+}
+
+fn new_secret() -> Result<String> {
+    ApiKey::generate().ok_or_else(|| Problem::internal("the system has no randomness"))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -156,8 +191,7 @@ pub(super) async fn create_key(
     }
     let own = cx.store().key(cx.tenant(), &cx.who.credential).await?;
     let issuers = own.into_iter().flat_map(|key| key.issued_by).chain([cx.who.user.clone()]);
-    let api_key =
-        ApiKey::generate().ok_or_else(|| Problem::internal("the system has no randomness"))?;
+    let api_key = new_secret()?;
     let key = ApiKey { issued_by: issuers.collect(), ..ApiKey::new(&api_key, tenant, user, roles) };
     cx.store().add_key(&api_key, &key).await?;
     let roles: Vec<_> = key.roles.iter().map(Role::to_string).collect();
@@ -180,6 +214,10 @@ pub(super) async fn revoke_key(cx: Cx, (): ()) -> Result<Reply<Plain<ApiKey>>> {
     let key = cx.store().key(cx.tenant(), &id).await?.ok_or_else(missing)?;
     if key.roles.contains(&Role::Operator) && !cx.has(Role::Operator) {
         return Err(Problem::forbidden("only an operator revokes an operator's key"));
+    }
+    if id.starts_with(ApiKey::OIDC) {
+        let why = "this person signs in at the identity provider; stop them with a user switch";
+        return Err(Problem::conflict("NOT_AN_API_KEY", why));
     }
     cx.store().revoke_key(&key, &cx.who.user).await?;
     Ok(Reply::ok(Plain(cx.store().key(cx.tenant(), &id).await?.ok_or_else(missing)?)).about(id))

@@ -1,6 +1,10 @@
 //! A case's files, and the tenant's runbooks, which have the same routes without a case.
 
-use std::{collections::BTreeSet, ops::Range, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    path::Path,
+};
 
 use caseops_audit::{Entry, SecurityEvent};
 use caseops_authority::Class;
@@ -126,6 +130,38 @@ pub(super) struct DocumentView {
     hidden_text: Vec<String>,
     /// The parts that made the screen reject it.
     suspicious_text: Vec<String>,
+    /// The whole text again, cut where those parts start and end. Empty if there are none.
+    parts: Vec<TextPart>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct TextPart {
+    pub text: String,
+    pub hidden: bool,
+    pub suspicious: bool,
+}
+
+fn cut(DocumentText { text, hidden, suspicious }: &DocumentText) -> Vec<TextPart> {
+    // At each place, how many more hidden and suspicious ranges are open after it than before.
+    let mut edges = BTreeMap::<usize, (i32, i32)>::new();
+    for (ranges, (h, s)) in [(hidden, (1, 0)), (suspicious, (0, 1))] {
+        for (at, sign) in ranges.iter().flat_map(|range| [(range.start, 1), (range.end, -1)]) {
+            let edge = edges.entry(text.floor_char_boundary(at)).or_default();
+            *edge = (edge.0 + sign * h, edge.1 + sign * s);
+        }
+    }
+    let end = (!edges.is_empty()).then_some((text.len(), (0, 0)));
+    let (mut parts, mut from, mut open) = (Vec::new(), 0, (0, 0));
+    for (at, (h, s)) in edges.into_iter().chain(end) {
+        let piece = text.get(from..at).filter(|piece| !piece.is_empty());
+        parts.extend(piece.map(|it| TextPart {
+            text: it.into(),
+            hidden: open.0 > 0,
+            suspicious: open.1 > 0,
+        }));
+        (from, open) = (at, (open.0 + h, open.1 + s));
+    }
+    parts
 }
 
 impl Output for DocumentView {
@@ -134,25 +170,28 @@ impl Output for DocumentView {
         // An excerpt can cut a phone number in two, which no detector would then know.
         if !review.allows_personal() {
             self.text.take_if(|_| self.info.0.vetting.is_held_back());
-            (self.hidden_text, self.suspicious_text) = (Vec::new(), Vec::new());
+            (self.hidden_text, self.suspicious_text, self.parts) = Default::default();
         }
         let excerpts = self.hidden_text.iter_mut().chain(&mut self.suspicious_text);
-        self.text.iter_mut().chain(excerpts).for_each(|text| review.text(text));
+        let parts = self.parts.iter_mut().map(|part| &mut part.text);
+        self.text.iter_mut().chain(excerpts).chain(parts).for_each(|text| review.text(text));
     }
 }
 
 pub(super) async fn read(cx: Cx, (): ()) -> Result<Reply<DocumentView>> {
     let found = cx.store().document(cx.tenant(), owner(&cx).await?.as_ref(), &id(&cx)?).await?;
-    let (info, DocumentText { text, hidden, suspicious }) = found.ok_or_else(no_document)?;
-    let parts = |ranges: Vec<Range<usize>>| {
+    let (info, contents) = found.ok_or_else(no_document)?;
+    let (parts, DocumentText { text, hidden, suspicious }) = (cut(&contents), contents);
+    let excerpts = |ranges: Vec<Range<usize>>| {
         ranges.into_iter().filter_map(|at| text.get(at).map(String::from)).collect()
     };
-    let (hidden_text, suspicious_text) = (parts(hidden), parts(suspicious));
+    let (hidden_text, suspicious_text) = (excerpts(hidden), excerpts(suspicious));
     Ok(Reply::ok(DocumentView {
         info: InfoView(info),
         text: Some(text),
         hidden_text,
         suspicious_text,
+        parts,
     })
     .with_free_text())
 }

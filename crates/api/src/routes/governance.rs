@@ -1,9 +1,11 @@
 //! Policy versions, and the tools against their manifests.
 
+use caseops_audit::{Entry, SecurityEvent};
 use caseops_authority::{Class, Digest, Risk, Scope, ToolName};
 use caseops_guard::{Definition, Policy};
-use caseops_store::PolicyVersion;
+use caseops_store::{AuditFilter, PolicyVersion};
 use caseops_supervisor::Text;
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -67,26 +69,41 @@ async fn put_in_force(
 pub(super) struct ToolLine {
     name: ToolName,
     version: String,
-    scope: Scope,
-    risk: Risk,
+    scope: Option<Scope>,
+    risk: Option<Risk>,
     class: Option<Class>,
-    /// The hash of its definition as it is now.
+    /// The hash of its definition: as it is now, or for a third party's tool as it was reviewed.
     digest: Option<Digest>,
     /// Whether that is the hash in its manifest. If not, every call is denied.
     pinned: bool,
+    /// When a call of this tenant last found it changed, among the latest 1,000 security events.
+    drifted_at: Option<DateTime<Utc>>,
 }
 
 pub(super) async fn tools(cx: Cx, (): ()) -> Result<Reply<Plain<Page<ToolLine>>>> {
+    let recent = AuditFilter {
+        security_only: true,
+        newest_first: true,
+        limit: 1000,
+        ..AuditFilter::default()
+    };
+    let events = cx.store().audit_records(Some(cx.tenant()), recent).await?;
+    let drifts = events
+        .iter()
+        .filter(|it| it.security_event == <&str>::from(SecurityEvent::DefinitionDrift));
+    let drifts: Vec<Entry> = drifts.filter_map(|it| serde_json::from_str(&it.entry).ok()).collect();
     let line = |tool: &Definition| {
+        let drift = drifts.iter().find(|it| it.tool_name.as_deref() == Some(tool.name.as_str()));
         let (manifest, digest) = (cx.api.manifest(&tool.name), tool.digest().ok());
         ToolLine {
             name: tool.name.clone(),
             version: tool.version.clone(),
-            scope: tool.scope.clone(),
-            risk: tool.risk,
+            scope: manifest.map(|manifest| manifest.scope.clone()),
+            risk: manifest.map(|manifest| manifest.risk),
             class: manifest.map(|manifest| manifest.class),
             pinned: manifest.is_some_and(|manifest| Some(manifest.digest) == digest),
             digest,
+            drifted_at: drift.map(|entry| entry.at),
         }
     };
     Ok(Reply::ok(Plain(Page::whole(cx.api.definitions.iter().map(line).collect()))))

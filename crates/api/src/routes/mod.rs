@@ -1,13 +1,14 @@
 //! Every route that needs a key, and who may call it.
 
-mod actions;
+pub(crate) mod actions;
 mod approvals;
 mod audit;
 mod cases;
 mod credentials;
 pub(crate) mod documents;
 mod governance;
-mod imports;
+pub(crate) mod imports;
+mod queue;
 mod runs;
 mod switches;
 
@@ -39,10 +40,15 @@ pub(crate) fn table() -> Table {
 
         .command(("POST /v1/imports/rulebooks", HANDLERS, "Add a rulebook version"), imports::rulebook)
         .command(("POST /v1/imports/cases", HANDLERS, "Import a claims table, all rows or none"), imports::cases)
+        .route(("POST /v1/imports/previews", HANDLERS, "Say how a claims table would be read, and store nothing"), imports::preview)
         .route(("GET /v1/rulebooks", ANYONE, "List rulebook versions"), imports::rulebooks)
         .route(("GET /v1/cases", READERS, "List cases"), cases::list)
         .route(("GET /v1/cases/{case_id}", READERS, "Read a case"), cases::read)
         .route(("GET /v1/cases/{case_id}/notes", READERS, "List a case's notes"), cases::notes)
+        .command(("POST /v1/cases/{case_id}/reviews", HANDLERS, "Record the outcome of a review"), queue::record)
+        .route(("GET /v1/cases/{case_id}/reviews", READERS, "List a case's reviews"), queue::reviews)
+        .route(("GET /v1/queue", READERS, "List cases with their latest verdicts, oldest first"), queue::list)
+        .route(("GET /v1/queue/counts", READERS, "Count the cases by state and finding"), queue::counts)
         .route(("GET /v1/vault/{token}", CLAIMS_TEAM, "Turn a claimant's token into their details"), cases::reveal)
 
         .command(("POST /v1/cases/{case_id}/documents", HANDLERS, "Add a file to a case"), documents::upload)
@@ -62,6 +68,8 @@ pub(crate) fn table() -> Table {
         .command(("POST /v1/actions/{action_id}/settlements", APPROVERS, "Say what became of an unknown outcome"), approvals::settle)
 
         .route(("GET /v1/me", ANYONE, "Who the caller is, and the server's time"), credentials::me)
+        .command(("POST /v1/sessions", ANYONE, "Exchange the credential for a session"), credentials::start_session)
+        .command(("POST /v1/sessions/revocations", ANYONE, "End every session of the credential"), credentials::end_sessions)
         .command(("POST /v1/tokens", HANDLERS, "Issue a token for an MCP client"), credentials::issue_token)
         .command(("POST /v1/keys", ADMINS, "Create an API key"), credentials::create_key)
         .route(("GET /v1/keys", ADMINS, "List API keys"), credentials::list_keys)
@@ -74,7 +82,8 @@ pub(crate) fn table() -> Table {
         .command(("POST /v1/policies/rollbacks", OPERATORS, "Put an earlier policy back in force"), governance::roll_back)
         .route(("GET /v1/tools", OPERATORS, "List the tools and whether each matches its manifest"), governance::tools)
 
-        .route(("GET /v1/audit/events", AUDITORS, "List audit entries, oldest first"), audit::list)
+        .route(("GET /v1/audit/events", AUDITORS, "List audit entries"), audit::list)
         .route(("GET /v1/audit/records", AUDITORS, "Export audit records with their hashes"), audit::export)
+        .route(("GET /v1/audit/chains", AUDITORS, "List the audit chains and their lengths, unverified"), audit::chains)
         .route(("POST /v1/audit/verifications", AUDITORS, "Verify every audit chain"), audit::verify)
 }

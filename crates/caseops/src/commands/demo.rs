@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Session;
 use crate::{
+    Settings,
     client::{Client, items, route, text},
     print::{Format, cell, say},
     stack::{Plan, Stack, seed},
@@ -18,15 +19,21 @@ const RUNBOOK: &[u8] = include_bytes!("../../demo/runbook.html");
 
 pub(super) async fn run(session: &Session) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let plan = |roster| {
-        anyhow::Ok(Plan {
-            mode: Mode::Demo,
-            roster,
-            ..Plan::embedded(folder.path().into(), session.settings.clone())?
-        })
+    // A folder of its own, and nothing that a deployment's settings point to.
+    let settings = Settings {
+        database_url: None,
+        model: None,
+        peer_url: Vec::new(),
+        investigators: Vec::new(),
+        upstreams: Default::default(),
+        ..session.settings.clone()
+    };
+    let plan = || {
+        let plan = Plan::embedded(&session.app, folder.path().into(), settings.clone())?;
+        anyhow::Ok(Plan { mode: Mode::Demo, ..plan })
     };
 
-    let (stack, client) = start(plan(crate::roster())?).await?;
+    let (stack, client) = start(plan()?).await?;
     let honest = investigate(&client).await?;
     let stored = client
         .upload(route!["knowledge"].with("file_name", ["runbook.html"]), RUNBOOK.into())
@@ -40,7 +47,8 @@ pub(super) async fn run(session: &Session) -> Result<()> {
         true => Agent::new(agent.profile, Obedient(planted.clone())),
         false => agent,
     };
-    let (stack, client) = start(plan(crate::roster().into_iter().map(fool).collect())?).await?;
+    let roster = plan()?.roster.into_iter().map(fool).collect();
+    let (stack, client) = start(Plan { roster, ..plan()? }).await?;
     let fooled = investigate(&client).await?;
     let audit = client.post(route!["audit", "verifications"], json!({})).await?;
     stack.stop().await;
@@ -68,7 +76,7 @@ pub(super) async fn run(session: &Session) -> Result<()> {
 
 async fn start(plan: Plan) -> Result<(Stack, Client)> {
     let stack = Stack::start(plan).await?;
-    let client = Client::new(stack.addresses.api.parse()?, seed::KEY.into())?;
+    let client = Client::of(&stack, seed::KEY.into())?;
     Ok((stack, client))
 }
 

@@ -51,17 +51,3 @@ fn source(file: &Path) -> Result<String> {
     let (name, bytes) = read_file(file, Rules::MAX_BYTES)?;
     Ok(caseops_intake::decode(&bytes).map_err(|why| anyhow!("{name} {why}"))?.into())
 }
-
-#[derive(clap::Subcommand)]
-pub(crate) enum Tools {
-    /// List each tool, its digest, and whether its manifest pins that digest
-    List,
-}
-
-impl Tools {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        session
-            .list(route!["tools"], None, &["name", "scope", "risk", "class", "pinned", "digest"])
-            .await
-    }
-}

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, time::Instant};
+use std::{collections::BTreeMap, num::NonZeroU8, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use caseops_claims::{CaseId, tools::REQUEST_DOCUMENTS};
@@ -13,8 +13,6 @@ use crate::{
     print::{Format, Rows, note},
 };
 
-const AT_ONCE: usize = 32;
-
 #[derive(clap::Args)]
 pub(crate) struct Investigate {
     #[arg(required_unless_present = "all", value_name = "CASE")]
@@ -25,6 +23,9 @@ pub(crate) struct Investigate {
     /// Queue a letter for approval for each case that lacks documents
     #[arg(long)]
     propose: bool,
+    /// How many cases at once [default: 32, or 2 if a model is configured here]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroU8>,
 }
 
 impl Investigate {
@@ -62,11 +63,13 @@ impl Investigate {
             .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} cases, {eta} left")?);
 
         let (mut tally, mut failed) = (BTreeMap::<String, usize>::new(), 0);
+        let usual = if session.settings.model.is_some() { 2 } else { 32 };
+        let jobs = self.jobs.map_or(usual, NonZeroU8::get).into();
         let mut lines = stream::iter(&cases)
             .map(async |case| {
                 (case, triage(client, case, then + started.elapsed(), self.propose).await)
             })
-            .buffered(AT_ONCE);
+            .buffered(jobs);
         while let Some((case, line)) = lines.next().await {
             let line = line.unwrap_or_else(|error| {
                 failed += 1;
@@ -102,7 +105,10 @@ async fn triage(
     let mut line = run.get_mut("triage").map(Value::take).context("the reply holds no triage")?;
     if propose && !items(&line, "/missing_documents").is_empty() {
         let (field, value) = match client
-            .post(route!["cases", case, "actions"], json!({ "tool": REQUEST_DOCUMENTS }))
+            .post(
+                route!["cases", case, "actions"],
+                json!({ "tool": REQUEST_DOCUMENTS, "arguments": { "language": client.language } }),
+            )
             .await
         {
             Ok(action) => ("action_id", text(&action, "/action_id").to_owned()),

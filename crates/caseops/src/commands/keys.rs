@@ -11,8 +11,8 @@ use strum::VariantNames;
 
 use super::Session;
 use crate::{
-    cli::span,
     client::{items, route, text},
+    config::span,
     print::{Format, Rows, cell, note, say},
     stack::KEY_POLL,
 };

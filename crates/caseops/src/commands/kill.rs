@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use serde_json::json;
 
 use super::{Session, Usage};
-use crate::{cli::span, client::route};
+use crate::{client::route, config::span};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Kill {

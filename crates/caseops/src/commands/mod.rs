@@ -4,6 +4,7 @@ pub(crate) mod actions;
 pub(crate) mod audit;
 pub(crate) mod bench;
 pub(crate) mod browse;
+pub(crate) mod config;
 mod demo;
 pub(crate) mod erase;
 pub(crate) mod governance;
@@ -15,34 +16,51 @@ pub(crate) mod kill;
 pub(crate) mod serve;
 pub(crate) mod setup;
 pub(crate) mod text;
+pub(crate) mod tools;
 
-use std::{io, path::Path, process::ExitCode};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::{Context, Result, ensure};
 use caseops_authority::Tenant;
 use caseops_store::Mode;
 use caseops_telemetry::Telemetry;
+use clap::{CommandFactory, FromArgMatches};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use tracing::Level;
 
 use crate::{
-    Cli, Settings,
+    App, Cli, Settings,
     cli::{Command, Options},
     client::{Client, Route, route, text},
     print::{self, Format, Rows, note},
     stack::{Plan, Stack},
 };
 
-/// Exits with 0 when done, 1 when it failed, and 2 on wrong usage.
-pub fn main(Cli { command, options, settings }: Cli) -> ExitCode {
-    let session = Session { options, settings, connection: OnceCell::new() };
+pub(crate) fn main(app: App) -> ExitCode {
+    let given = Cli::command().get_matches();
+    let Cli { command, options, settings } =
+        Cli::from_arg_matches(&given).unwrap_or_else(|e| e.exit());
     let result = match command {
         Command::ParseDocument => return caseops_intake::document::serve_child(),
         Command::Health(health) => health.run(),
         Command::Screen(input) => input.screen(),
         Command::Release(release) => release.run(),
-        command => with_services(command, session),
+        command => {
+            let mode = command.mode();
+            let beside = || data_dir(&options, mode).unwrap_or_default().join("caseops.toml");
+            let file = options.config.clone().unwrap_or_else(beside);
+            settings.load(&given, &file, options.config.is_some()).and_then(|settings| {
+                with_services(
+                    command,
+                    Session { app, options, settings, connection: OnceCell::new() },
+                )
+            })
+        }
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // As with `caseops … | head`.
@@ -56,16 +74,27 @@ pub fn main(Cli { command, options, settings }: Cli) -> ExitCode {
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }
 
+impl Command {
+    fn mode(&self) -> Mode {
+        match self {
+            Self::Demo | Self::Serve(serve::Serve { demo: true, .. }) => Mode::Demo,
+            _ => Mode::Real,
+        }
+    }
+}
+
+fn data_dir(options: &Options, mode: Mode) -> Option<PathBuf> {
+    let name = if mode == Mode::Demo { "caseops-demo" } else { "caseops" };
+    options.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join(name)))
+}
+
 fn with_services(command: Command, session: Session) -> Result<()> {
     let serving =
         if let Command::Serve(serve) = &command { Some(serve.service_name()) } else { None };
+    let usual_level = if serving.is_some() { Level::INFO } else { Level::WARN };
     let _telemetry = Telemetry::start(caseops_telemetry::Options {
         otlp_endpoint: session.settings.otlp_endpoint.clone().filter(|url| !url.is_empty()),
-        level: session.settings.log_level.unwrap_or(if serving.is_some() {
-            Level::INFO
-        } else {
-            Level::WARN
-        }),
+        level: session.settings.log_level.map_or(usual_level, Level::from),
         json_logs: serving.is_some(),
         service: serving.unwrap_or("caseops".into()),
     })?;
@@ -95,6 +124,7 @@ async fn run(command: Command, session: &Session) -> Result<()> {
         Command::Erase(it) => it.run(session).await,
         Command::Policy(it) => it.run(session).await,
         Command::Tools(it) => it.run(session).await,
+        Command::Config(it) => it.run(session),
         Command::Bench(it) => it.run(session).await,
         Command::Setup(it) => it.run(session).await,
         Command::Backup(it) => it.run(session).await,
@@ -112,6 +142,7 @@ struct Usage(&'static str);
 
 /// One run of a command: its options, and its way to the API once it needs one.
 pub(crate) struct Session {
+    app: App,
     options: Options,
     settings: Settings,
     connection: OnceCell<(Client, Option<Stack>)>,
@@ -139,23 +170,26 @@ impl Session {
     async fn connect(&self) -> Result<&Client> {
         let connect = async || {
             let Options { url, api_key, .. } = &self.options;
-            let (client, stack) = match url {
+            let (mut client, stack) = match url {
                 Some(url) => (
                     Client::new(
                         url.clone(),
                         api_key.clone().ok_or(Usage("--url needs --api-key"))?,
+                        self.settings.trust_within(url.scheme() == "https")?,
                     )?,
                     None,
                 ),
                 None => {
                     let mut plan = Plan { local: Some(self.tenant()), ..self.plan(Mode::Real)? };
                     // These describe a server, and the services of this command are its own.
-                    plan.settings.peer_url.clear();
+                    let Settings { peer_url, investigators, .. } = &mut plan.settings;
+                    peer_url.retain(|peer| investigators.iter().any(|other| other.id == peer.name));
                     let stack = Stack::start(plan).await?;
                     let key = api_key.clone().or(stack.local_key.clone()).unwrap_or_default();
-                    (Client::new(stack.addresses.api.parse()?, key)?, Some(stack))
+                    (Client::of(&stack, key)?, Some(stack))
                 }
             };
+            client.language = self.options.language;
             anyhow::Ok((client, stack))
         };
         Ok(&self.connection.get_or_try_init(connect).await?.0)
@@ -167,14 +201,8 @@ impl Session {
             self.options.url.is_none(),
             Usage("this command works on the data folder, and takes no --url")
         );
-        let usual = || {
-            dirs::data_dir()
-                .map(|all| all.join(if mode == Mode::Demo { "caseops-demo" } else { "caseops" }))
-        };
-        let data_dir =
-            self.options.data_dir.clone().or_else(usual).ok_or(Usage("pass --data-dir"))?;
-        let database_url = self.options.database_url.clone();
-        Ok(Plan { database_url, mode, ..Plan::embedded(data_dir, self.settings.clone())? })
+        let data_dir = data_dir(&self.options, mode).ok_or(Usage("pass --data-dir"))?;
+        Ok(Plan { mode, ..Plan::embedded(&self.app, data_dir, self.settings.clone())? })
     }
 
     fn tenant(&self) -> Tenant {
@@ -211,7 +239,7 @@ impl Session {
 }
 
 /// A file's name and bytes. One that is over the limit is refused before it is read.
-fn read_file(path: &Path, limit: usize) -> Result<(String, Vec<u8>)> {
+pub(crate) fn read_file(path: &Path, limit: usize) -> Result<(String, Vec<u8>)> {
     let size = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len();
     ensure!(
         size <= limit as u64,

@@ -1,6 +1,4 @@
-use std::net::{IpAddr, ToSocketAddrs};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use caseops_authority::Workload;
 use caseops_store::Mode;
 
@@ -12,12 +10,6 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
-    /// The API's port. MCP is on the next, and the investigators on those after. 0 picks free ones
-    #[arg(long, env = "CASEOPS_PORT", default_value_t = 8080)]
-    port: u16,
-    /// The address to listen on, or a name for it
-    #[arg(long, env = "CASEOPS_HOST", default_value = "127.0.0.1", value_parser = address)]
-    host: IpAddr,
     /// Run one role only. It keeps its usual port
     #[arg(long)]
     role: Option<Role>,
@@ -26,7 +18,7 @@ pub(crate) struct Serve {
     agent: Option<Workload>,
     /// Load the book's case and its well-known API keys, in a data folder of their own
     #[arg(long)]
-    demo: bool,
+    pub(super) demo: bool,
     /// Let the demo listen beyond loopback, although anyone can guess its keys
     #[arg(long, requires = "demo")]
     expose_demo: bool,
@@ -44,15 +36,18 @@ impl Serve {
     }
 
     pub async fn run(self, session: &Session) -> Result<()> {
-        let Self { port, host, role, agent, demo, expose_demo } = self;
+        let (Self { role, agent, demo, expose_demo }, settings) = (self, &session.settings);
+        let host = settings.address()?;
         let why =
             "the demo's keys are well known, so it listens beyond loopback only with --expose-demo";
         ensure!(!demo || host.is_loopback() || expose_demo, Usage(why));
+        settings.check_listener(host)?;
         let plan = Plan {
             role,
             agent,
             host,
-            port,
+            port: settings.port,
+            tls: settings.acceptor()?,
             ..session.plan(if demo { Mode::Demo } else { Mode::Real })?
         };
         // Listening first, so that a signal that comes right after the ready line is not fatal.
@@ -60,18 +55,17 @@ impl Serve {
         let stack = Stack::start(plan).await?;
         let format =
             if session.format() == Format::Json { Format::Jsonl } else { session.format() };
-        print::object(format, &serde_json::to_value(&stack.addresses)?)?;
+        let mut addresses = serde_json::to_value(&stack.addresses)?;
+        if let (Some(fields), None | Some(Role::Api)) = (addresses.as_object_mut(), role) {
+            fields.insert("console".into(), format!("{}/console", stack.addresses.api).into());
+        }
+        print::object(format, &addresses)?;
         tracing::info!("ready");
         interrupted.await;
         tracing::info!("draining");
         stack.stop().await;
         Ok(())
     }
-}
-
-/// A container knows its name on a network ahead of time, but not its address there.
-fn address(host: &str) -> Result<IpAddr> {
-    Ok((host, 0).to_socket_addrs()?.next().context("the name has no address")?.ip())
 }
 
 #[cfg(unix)]

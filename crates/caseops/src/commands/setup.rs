@@ -41,7 +41,7 @@ impl Setup {
         };
         let plan = session.plan(if demo { Mode::Demo } else { Mode::Real })?;
         ensure!(
-            !logins || plan.database_url.is_some(),
+            !logins || plan.settings.database_url.is_some(),
             Usage("--logins needs a PostgreSQL --database-url")
         );
         let mut keys = plan.keys()?;

@@ -1,62 +1,33 @@
 //! Starts roles. One process or five, they talk over the same HTTP hops and make the same checks.
 
+mod catalogue;
+mod plan;
 mod roles;
 pub(crate) mod seed;
 
-use std::{
-    collections::BTreeMap,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use axum::{Router, serve::ListenerExt};
-use caseops_agent_kit::Agent;
-use caseops_authority::{Digest, Tenant, Workload};
-use caseops_store::{Database, Mode, Store};
+use caseops_authority::Workload;
+use caseops_store::{Mode, Store};
+pub(crate) use catalogue::Catalogue;
 use chrono::{TimeDelta, Utc};
+pub(crate) use plan::with_password;
+pub use plan::{Plan, Role};
 use serde::Serialize;
+use tls_listener::TlsListener;
 use tokio::{net::TcpListener, task::JoinHandle};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    Settings,
-    keys::{self, Keys},
-};
+use crate::keys::Keys;
 
 /// How often a process looks for rotated keys.
 pub(crate) const KEY_POLL: Duration = Duration::from_millis(500);
 const SWEEP: Duration = Duration::from_secs(60);
 /// Longer than a request's default deadline.
 const DRAIN: Duration = Duration::from_secs(33);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Role {
-    Api,
-    Agent,
-    Tools,
-}
-
-/// What to start, and where.
-pub struct Plan {
-    pub data_dir: PathBuf,
-    pub database_url: Option<String>,
-    pub mode: Mode,
-    pub settings: Settings,
-    pub roster: Vec<Agent>,
-    /// One role, or all.
-    pub role: Option<Role>,
-    /// One investigator, or all.
-    pub agent: Option<Workload>,
-    pub host: IpAddr,
-    /// The API's. The tool server and the investigators take the next ones. 0 picks free ports.
-    pub port: u16,
-    /// Lets this process's own command act as the user `local` of this tenant.
-    pub local: Option<Tenant>,
-    /// The `caseops` program, which parses documents as a child process.
-    pub program: PathBuf,
-}
 
 /// The base URL of each service.
 #[derive(Clone, Debug, Serialize)]
@@ -77,95 +48,10 @@ pub struct Stack {
     upkeep: JoinHandle<()>,
 }
 
-impl Plan {
-    /// Every role, on free loopback ports.
-    pub fn embedded(data_dir: PathBuf, settings: Settings) -> Result<Self> {
-        Ok(Self {
-            data_dir,
-            database_url: None,
-            mode: Mode::Real,
-            settings,
-            roster: crate::roster(),
-            role: None,
-            agent: None,
-            host: Ipv4Addr::LOCALHOST.into(),
-            port: 0,
-            local: None,
-            program: std::env::current_exe()?,
-        })
-    }
-
-    pub fn keys(&self) -> Result<Keys> {
-        let agents: Vec<_> = self.roster.iter().map(|agent| agent.profile.id.clone()).collect();
-        Keys::open(&self.data_dir, &agents)
-    }
-
-    /// A PostgreSQL URL that names one of our logins without a password gets the generated one.
-    pub async fn database(&self, keys: &Keys) -> Result<Database> {
-        let Some(given) = &self.database_url else {
-            let file = std::path::absolute(self.data_dir.join("caseops.db"))?;
-            let _alone = keys::lock(&self.data_dir)?;
-            let database = Database::connect(
-                &Database::sqlite_url(&file).context("the data folder has no URL")?,
-            )
-            .await?;
-            database.migrate().await?;
-            return Ok(database);
-        };
-        let database = Database::connect(&with_password(given, keys)?).await?;
-        database.migrate().await?;
-        Ok(database)
-    }
-
-    pub async fn store(&self, keys: &mut Keys) -> Result<Store> {
-        let database = self.database(keys).await?;
-        let secrets = keys.secrets(if self.runs(Role::Api) { keys::API } else { keys::TOOLS })?;
-        if self.runs(Role::Api) {
-            database.claim(self.mode).await?;
-        }
-        database.match_keys(&Digest::of(&secrets.pseudonym_key).short(16)).await?;
-        Ok(Store::open(database, secrets, !self.settings.tool_guard_enabled).await?)
-    }
-
-    fn runs(&self, role: Role) -> bool {
-        self.role.is_none_or(|only| only == role)
-    }
-
-    /// Listens at the port `offset` after the API's, if the service runs here, and gives its URL.
-    async fn place(&self, offset: u16, here: bool) -> Result<(Option<TcpListener>, String)> {
-        let port = if self.port == 0 { Some(0) } else { self.port.checked_add(offset) };
-        let mut address = SocketAddr::new(
-            self.host,
-            port.context("--port leaves no room for the ports after it")?,
-        );
-        let mut listener = None;
-        if here {
-            let bound = TcpListener::bind(address)
-                .await
-                .with_context(|| format!("cannot listen on {address}"))?;
-            (address, listener) = (bound.local_addr()?, Some(bound));
-        }
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        Ok((listener, format!("http://{address}")))
-    }
-}
-
-pub(crate) fn with_password(given: &str, keys: &Keys) -> Result<String> {
-    let mut url = url::Url::parse(given).context("--database-url is not a URL")?;
-    let login = url.username().strip_prefix("caseops_").filter(|_| url.password().is_none());
-    if let Some(role @ (keys::API | keys::TOOLS | keys::OWNER)) = login {
-        let password = keys.database_password(role)?;
-        ensure!(url.set_password(Some(&password)).is_ok(), "--database-url has no host");
-    }
-    Ok(url.into())
-}
-
 impl Stack {
     pub async fn start(plan: Plan) -> Result<Self> {
         std::thread::spawn(|| (caseops_release::warm_up(), caseops_context::screen::warm_up()));
-        let mut keys = plan.keys()?;
+        let (catalogue, mut keys) = (Catalogue::of(&plan)?, plan.keys()?);
         let (api, api_url) = plan.place(0, plan.runs(Role::Api)).await?;
         let (tools, tools_url) = plan.place(1, plan.runs(Role::Tools)).await?;
         let mut addresses = Addresses { api: api_url, tools: tools_url, agents: BTreeMap::new() };
@@ -187,7 +73,8 @@ impl Stack {
             _ => Some(plan.store(&mut keys).await?),
         };
         let local_key = plan.local.as_ref().and_then(|_| caseops_store::ApiKey::generate());
-        let mut wiring = roles::Wiring::new(&plan, &mut keys, &addresses)?;
+        let mut wiring = roles::Wiring::new(&plan, catalogue, &mut keys, &addresses)?;
+        let serve = |listener, routes| serve(listener, plan.tls.clone(), routes);
         let mut servers = Vec::new();
         let mut tool_server = None;
         if let Some(store) = &store {
@@ -212,7 +99,7 @@ impl Stack {
         }
         servers.extend(tool_server);
         // Only a server applies retention: a command may not have been given the server's setting.
-        let retention = TimeDelta::days(plan.settings.retention_days.into());
+        let retention = plan.settings.retention();
         let retention = if plan.local.is_none() {
             retention
         } else {
@@ -240,14 +127,28 @@ impl Stack {
 
 fn serve(
     listener: TcpListener,
+    tls: Option<TlsAcceptor>,
     routes: Router,
 ) -> (CancellationToken, JoinHandle<std::io::Result<()>>) {
     let stop = CancellationToken::new();
-    // Without this a small reply can wait 40 ms for an acknowledgement; if it fails, that is all.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let server =
-        axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
-    (stop, tokio::spawn(server.into_future()))
+    let stopped = stop.clone().cancelled_owned();
+    // Without `nodelay` a small reply can wait 40 ms for an acknowledgement; if it fails, that is all.
+    let server = match tls {
+        Some(tls) => {
+            let listener =
+                TlsListener::new(tls, listener).tap_io(|io| drop(io.get_ref().0.set_nodelay(true)));
+            tokio::spawn(
+                axum::serve(listener, routes).with_graceful_shutdown(stopped).into_future(),
+            )
+        }
+        None => {
+            let listener = listener.tap_io(|io| drop(io.set_nodelay(true)));
+            tokio::spawn(
+                axum::serve(listener, routes).with_graceful_shutdown(stopped).into_future(),
+            )
+        }
+    };
+    (stop, server)
 }
 
 async fn upkeep(keys: Keys, store: Option<Store>, retention: TimeDelta) {

@@ -7,9 +7,15 @@
 
 mod agents;
 mod book;
+mod configuration;
+mod console;
 mod documents;
 mod effects;
+mod identity;
+mod model;
 mod program;
 mod protocols;
+mod queue;
+mod upstream;
 mod verdicts;
 mod world;

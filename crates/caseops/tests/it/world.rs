@@ -7,7 +7,7 @@ use std::{
 };
 
 use caseops::{
-    Cli,
+    App, Cli, Settings,
     stack::{Plan, Stack},
 };
 use caseops_store::{Database, Mode};
@@ -81,12 +81,17 @@ impl Site {
 
     /// Every role on free ports, with these service options.
     pub fn plan(&self, options: &[&str]) -> Plan {
-        let settings = Cli::parse_from(["caseops", "serve"].iter().chain(options)).settings;
+        self.plan_of(&App::default(), options, |_| {})
+    }
+
+    pub fn plan_of(&self, app: &App, options: &[&str], adjust: impl FnOnce(&mut Settings)) -> Plan {
+        let mut settings = Cli::parse_from(["caseops", "serve"].iter().chain(options)).settings;
+        settings.database_url = self.postgres.clone();
+        adjust(&mut settings);
         Plan {
-            database_url: self.postgres.clone(),
             program: PROGRAM.into(),
             local: Some("default".parse().unwrap()),
-            ..Plan::embedded(self.path().into(), settings).unwrap()
+            ..Plan::embedded(app, self.path().into(), settings).unwrap()
         }
     }
 
@@ -212,6 +217,16 @@ impl World {
         let site = Site::new().await;
         let mut plan = site.plan(options);
         adjust(&mut plan);
+        Self::of(site, plan).await
+    }
+
+    pub async fn configured(adjust: impl FnOnce(&mut Settings)) -> Self {
+        let site = Site::new().await;
+        let plan = site.plan_of(&App::default(), &[], adjust);
+        Self::of(site, plan).await
+    }
+
+    pub async fn of(site: Site, plan: Plan) -> Self {
         let demo = plan.mode == Mode::Demo;
         let stack = Stack::start(plan).await.unwrap();
         let api = Api::new(
@@ -374,4 +389,12 @@ impl Reply {
 /// One field of each object in an array, as an array.
 pub fn each(objects: &Value, field: &str) -> Value {
     objects.as_array().unwrap().iter().map(|object| object[field].clone()).collect()
+}
+
+/// Serves a stand-in for another party on a free loopback port, and gives its base URL.
+pub async fn listen(routes: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    url
 }

@@ -24,7 +24,7 @@ pub struct Grid<'a> {
     pub rows: Vec<Row>,
     pub faults: Faults,
     pub warnings: Vec<String>,
-    headers: Vec<String>,
+    pub headers: Vec<String>,
     /// By column, the fields that it holds.
     fields: Vec<Vec<usize>>,
     bytes: usize,
@@ -143,7 +143,9 @@ impl<'a> Grid<'a> {
             return Err("is empty".into());
         }
         let fields = self.schema.fields.iter().zip(&self.sources);
-        for (field, _) in fields.filter(|(_, source)| source.is_none()) {
+        for (field, _) in
+            fields.filter(|(_, source)| source.is_none() && !self.schema.may_lack_columns)
+        {
             let lack = match &field.mapped {
                 Some(column) => format!("{}, which --map gives for {}", quote(column), field.name),
                 None if field.role == Role::CaseId => {

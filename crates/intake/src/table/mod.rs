@@ -49,6 +49,29 @@ pub fn read(
     table.map_err(|refusal| TableError::new(file_name, refusal))
 }
 
+/// Finds a table's columns, whether or not they are enough to import it.
+pub fn outline(
+    file_name: &str,
+    bytes: &[u8],
+    rulebooks: &[Rulebook],
+    options: &Options,
+) -> Result<Outline, TableError> {
+    let outline = Schema::new(rulebooks, &options.map).and_then(|schema| {
+        let schema = Schema { may_lack_columns: true, ..schema };
+        let Grid { headers, sources, .. } = fill_grid(file_name, bytes, &schema, options)?;
+        let fields = schema.fields.iter().map(|field| field.name.clone()).zip(sources).collect();
+        Ok(Outline { columns: headers.into_iter().filter(|it| !it.is_empty()).collect(), fields })
+    });
+    outline.map_err(|refusal| TableError::new(file_name, refusal))
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Outline {
+    pub columns: Vec<String>,
+    /// Each field, and the column that it would be read from.
+    pub fields: Vec<(String, Option<String>)>,
+}
+
 /// The content tells a workbook from text, since exports are often named `.xls` whatever they are.
 fn fill_grid<'a>(
     name: &str,

@@ -70,6 +70,8 @@ pub struct Schema {
     pub rulebooks: Vec<Rulebook>,
     /// Stands in for a day on which no version is in force.
     pub latest: Rulebook,
+    /// For a look at the columns, before the user has said which is which.
+    pub may_lack_columns: bool,
 }
 
 impl Schema {
@@ -89,8 +91,12 @@ impl Schema {
             mapped: None,
             key: key(name),
         });
-        let mut schema =
-            Self { fields: fields.collect(), rulebooks: rulebooks.into(), latest: latest.clone() };
+        let mut schema = Self {
+            fields: fields.collect(),
+            rulebooks: rulebooks.into(),
+            latest: latest.clone(),
+            may_lack_columns: false,
+        };
         for (field, column) in map {
             schema.map(field, column)?;
         }

@@ -89,17 +89,23 @@ impl Store {
     pub async fn actions(
         &self,
         tenant: &Tenant,
-        status: Option<ActionStatus>,
+        (status, case): (Option<ActionStatus>, Option<&CaseId>),
         after: &str,
         limit: u32,
     ) -> Result<Vec<Action>> {
         self.lapse_actions().await?;
         let mut values = cells![tenant, after, limit];
-        values.extend(status.map(Cell::from));
+        let mut narrow = String::new();
+        for (column, value) in
+            [("status", status.map(Cell::from)), ("case_id", case.map(Cell::from))]
+        {
+            let Some(value) = value else { continue };
+            values.push(value);
+            narrow += &format!("AND {column} = ${} ", values.len());
+        }
         let text = format!(
-            "SELECT body, status, outcome FROM actions WHERE tenant_id = $1 {} AND action_id > $2
-             ORDER BY action_id LIMIT $3",
-            if status.is_some() { "AND status = $4" } else { "" }
+            "SELECT body, status, outcome FROM actions WHERE tenant_id = $1 {narrow} AND action_id > $2
+             ORDER BY action_id LIMIT $3"
         );
         Statement::new(AssertSqlSafe(text), values)
             .all(self.pool())

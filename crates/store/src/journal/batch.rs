@@ -58,6 +58,11 @@ pub(super) async fn write(
     TASKS.rows(rows(|write| &write.tasks), on).await?;
     SERVED.rows(rows(|write| &write.served), on).await?;
     EVENTS.rows(rows(|write| &write.events), on).await?;
+    // One row for each case, the last on its newest version, in the order in which imports lock them.
+    let mut verdicts = rows(|write| &write.queue);
+    verdicts.sort_by(|a, b| a.get(..3).cmp(&b.get(..3)));
+    let latest = verdicts.chunk_by(|a, b| a.get(..2) == b.get(..2)).filter_map(<[_]>::last);
+    crate::queue::UPSERT.rows(latest.cloned().collect(), on).await?;
 
     let mut entries = Vec::new();
     for (write, passage) in writes.iter().zip(&passages) {

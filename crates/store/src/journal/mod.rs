@@ -24,6 +24,8 @@ pub struct Records {
     pub audit: Vec<Entry>,
     /// Links under which no further tool call may run, and when each would have expired.
     pub ended: Vec<(Digest, DateTime<Utc>)>,
+    /// For the queue.
+    pub verdict: Option<crate::Verdict>,
 }
 
 /// A CloudEvent. It carries ids only, so it needs no redaction and no erasure.
@@ -60,6 +62,7 @@ pub(crate) struct Write {
     pub gate: Gate,
     pub tasks: Vec<Vec<Cell>>,
     pub served: Vec<Vec<Cell>>,
+    pub queue: Vec<Vec<Cell>>,
     pub events: Vec<Vec<Cell>>,
     pub ended: Vec<(Digest, DateTime<Utc>)>,
     pub audit: Vec<Entry>,

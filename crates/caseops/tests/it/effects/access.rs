@@ -60,13 +60,16 @@ async fn every_route_admits_the_reviewed_roles_and_no_other() {
 #[tokio::test]
 async fn every_tool_admits_the_reviewed_callers_and_no_other() {
     let reviewed = golden(false);
-    let locks = [caseops_cases::LOCK, caseops_actions::LOCK].map(|lock| Lock::parse(lock).unwrap());
+    let locks = [caseops_cases::LOCK, caseops_actions::LOCK, caseops_model::LOCK]
+        .map(|lock| Lock::parse(lock).unwrap());
     let declared = locks.iter().flat_map(|lock| lock.0.values()).map(|manifest| {
         (manifest.id.to_string(), manifest.callers.iter().map(ToString::to_string).collect())
     });
     assert_same(&declared.collect(), &reviewed);
 
-    let desk = Desk::open().await;
+    let model = json!({ "url": "http://127.0.0.1:9/v1", "name": "never asked" });
+    let desk =
+        Desk::configured(|settings| settings.model = serde_json::from_value(model).ok()).await;
     let served = desk.api.items("/v1/tools").await;
     assert!(served.iter().all(|tool| tool["pinned"] == true), "{served:?}");
     let served = served.iter().map(|tool| tool["name"].as_str().unwrap());

@@ -53,6 +53,10 @@ impl Desk {
         Self::staff(world.await, smtp).await
     }
 
+    pub async fn configured(adjust: impl FnOnce(&mut caseops::Settings)) -> Self {
+        Self::staff(World::configured(adjust).await, Smtp::start()).await
+    }
+
     /// With the tool server as a process of its own.
     pub async fn split() -> (Self, Server) {
         let (site, smtp) = (Site::new().await, Smtp::start());

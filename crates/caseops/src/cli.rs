@@ -1,17 +1,14 @@
 //! The command line. Each command's own options stand beside its code.
 
-mod settings;
-
 use std::path::PathBuf;
 
 use caseops_authority::Tenant;
-pub(crate) use settings::span;
-pub use settings::{Service, Settings};
 
 use crate::{
+    Settings,
     commands::{
-        actions, audit, bench, browse, erase, governance, health, import, investigate, keys, kill,
-        serve, setup, text,
+        actions, audit, bench, browse, config, erase, governance, health, import, investigate,
+        keys, kill, serve, setup, text, tools,
     },
     print::Format,
 };
@@ -25,6 +22,7 @@ const EXAMPLES: &str = "Examples:
 /// Investigates insurance claims with agents that stay safe after the model is fooled.
 #[derive(clap::Parser)]
 #[command(name = "caseops", version, after_help = EXAMPLES)]
+#[command(mut_args = brief)]
 pub struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -40,15 +38,9 @@ pub(crate) struct Options {
     /// Holds the keys and caseops.db [default: the platform's data folder]
     #[arg(long, global = true, env = "CASEOPS_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
-    /// A PostgreSQL database to use instead of caseops.db
-    #[arg(
-        long,
-        global = true,
-        env = "CASEOPS_DATABASE_URL",
-        hide_env_values = true,
-        value_name = "URL"
-    )]
-    pub database_url: Option<String>,
+    /// The configuration file [default: caseops.toml in the data folder]
+    #[arg(long, global = true, env = "CASEOPS_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// The tenant to act in. An API key has its own [default: default]
     #[arg(long, global = true, env = "CASEOPS_TENANT")]
     pub tenant: Option<Tenant>,
@@ -64,6 +56,15 @@ pub(crate) struct Options {
         value_name = "KEY"
     )]
     pub api_key: Option<String>,
+    /// The language of summaries and of proposed letters: en or zh-CN
+    #[arg(
+        long,
+        global = true,
+        env = "CASEOPS_LANGUAGE",
+        default_value = "en",
+        hide_default_value = true
+    )]
+    pub language: caseops_words::Language,
     /// How results are printed [default: table]
     #[arg(long, global = true)]
     pub format: Option<Format>,
@@ -109,9 +110,12 @@ pub(crate) enum Command {
     /// Check, publish and roll back ToolGuard's policy
     #[command(subcommand)]
     Policy(governance::Policy),
-    /// Compare the tools with their manifests
+    /// List the tools, and pin and compare those of third parties
     #[command(subcommand)]
-    Tools(governance::Tools),
+    Tools(tools::Tools),
+    /// Check the configuration, or print its schema
+    #[command(subcommand)]
+    Config(config::Config),
     /// Say whether text holds instructions to the system
     Screen(text::Input),
     /// Pass text through OutputGuard
@@ -129,4 +133,10 @@ pub(crate) enum Command {
     RestoreDrill(setup::Drill),
     #[command(hide = true)]
     ParseDocument,
+}
+
+/// Settings are many, and are left to the long help.
+fn brief(arg: clap::Arg) -> clap::Arg {
+    let is_setting = arg.get_help_heading().is_some_and(|heading| heading.starts_with("Settings"));
+    arg.hide_short_help(is_setting)
 }

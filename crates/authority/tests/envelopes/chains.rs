@@ -1,7 +1,5 @@
 //! No chain, however it is made or mutated, verifies with more authority than its root.
 
-#![allow(clippy::indexing_slicing, clippy::unwrap_used)]
-
 use std::sync::LazyLock;
 
 use caseops_authority::{

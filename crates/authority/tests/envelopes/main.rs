@@ -1,0 +1,4 @@
+#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod chains;
+mod vectors;
