@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::Profile;
+use crate::{Profile, Stop, ToolError};
 
 /// A piece of work. It travels as JSON in one text part, whose hash the envelope holds.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -146,9 +146,13 @@ pub enum ReportStatus {
 impl SpecialistResult {
     pub const SCHEMA: &str = "caseops.specialist-result.v1";
 
-    pub fn new(task: &Task, outcome: Result<Report, crate::Stop>) -> Self {
+    pub fn new(task: &Task, outcome: Result<Report, Stop>) -> Self {
         let (status, error_code) = match &outcome {
             Ok(_) => (ReportStatus::Succeeded, None),
+            // The guard's own reason says more than that a tool failed.
+            Err(Stop::Tool(ToolError::Refused { reason_codes, .. })) => {
+                (ReportStatus::Failed, reason_codes.first().cloned())
+            }
             Err(stop) => (ReportStatus::Failed, Some(stop.to_string())),
         };
         let Report { claims, missing_evidence } = outcome.unwrap_or_default();

@@ -39,6 +39,8 @@ pub struct Api {
     pub tools_public_url: String,
     /// The API's own, as outside clients reach it.
     pub public_url: String,
+    /// The name that this environment's kill switch goes by.
+    pub environment: String,
     pub identity: Option<Arc<IdentityProvider>>,
     pub lock: Lock,
     pub definitions: Vec<Definition>,

@@ -20,6 +20,9 @@ pub struct Approval {
     pub expected_version: u32,
     pub policy_version: String,
     pub proposer: User,
+    /// The workload and the run that proposed it. A switch on either stops it still.
+    pub proposed_by: Workload,
+    pub proposed_in: Uuid,
     /// How many approvers the proposal was found to need.
     pub required: u8,
     pub approver: User,

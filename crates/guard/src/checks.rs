@@ -176,6 +176,11 @@ impl<'a> Checks<'a> {
         self.require(approvals.iter().all(valid), Reason::ApprovalInvalid);
         let revoked = presented.iter().any(|one| self.is_on(Target::SigningKey, one.key_id()));
         self.require(!revoked, Reason::ApprovalInvalid);
+        self.require(!self.is_on(Target::Agent, first.proposed_by.as_str()), Reason::ToolDisabled);
+        self.require(
+            !self.is_on(Target::Run, &first.proposed_in.to_string()),
+            Reason::AuthorityRevoked,
+        );
         let current = |one: &Approval| one.policy_version == self.controls.policy.version();
         self.require(approvals.iter().all(current), Reason::ApprovalStale);
         let people: BTreeSet<_> = approvals.iter().map(|one| &one.approver).collect();

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
-    Error, Proposal, QueueState, Result, Store, queue,
+    Error, Proposal, QueueState, Result, Settlement, Store, queue,
     sql::{Statement, cells, json, sql},
 };
 
@@ -198,14 +198,21 @@ pub(crate) async fn empty_preview(
     let preview = &mut proposal.preview;
     (proposal.arguments, preview.recipient, preview.subject, preview.body) =
         (None, None, None, None);
+    let ended = sql!(
+        "SELECT outcome FROM actions WHERE tenant_id = $1 AND action_id = $2",
+        tenant,
+        proposal.action_id
+    );
+    let ended = ended.bodies::<Option<Settlement>>(&mut *on).await?.pop().flatten();
     let update = sql!(
-        "UPDATE actions SET body = $3, outcome = 'null',
+        "UPDATE actions SET body = $3, outcome = $4,
             due_at = CASE WHEN status = 'executing' THEN due_at ELSE 0 END,
             status = CASE WHEN status = 'pending_approval' THEN 'stale' ELSE status END
          WHERE tenant_id = $1 AND action_id = $2",
         tenant,
         proposal.action_id,
-        json(&proposal)?
+        json(&proposal)?,
+        json(&ended.map(|why| Settlement { detail: String::new(), ..why }))?
     );
     update.run(on).await
 }

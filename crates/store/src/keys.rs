@@ -158,6 +158,20 @@ impl Store {
         page.all(self.pool()).await?.iter().map(ApiKey::read).collect()
     }
 
+    /// Whether it has ever had a key or a case.
+    pub async fn has_tenant(&self, name: &str) -> Result<bool> {
+        let find = sql!(
+            "SELECT 1 FROM tenants WHERE tenant_id = $1 UNION SELECT 1 FROM api_keys WHERE tenant_id = $1",
+            name
+        );
+        Ok(find.first(self.pool()).await?.is_some())
+    }
+
+    /// Whether a workload's signing key has this id.
+    pub fn pins(&self, key_id: &str) -> bool {
+        self.0.ring.get().find(key_id).is_some()
+    }
+
     /// The roles that a user holds through any key that is not revoked.
     pub async fn roles_of(&self, tenant: &Tenant, user: &str) -> Result<BTreeSet<Role>> {
         let live =

@@ -1,6 +1,6 @@
 use caseops_authority::Risk;
 use caseops_claims::{
-    CaseId,
+    CaseId, Checklist, Cover,
     tools::{APPROVE_CLAIM, CLAIM_APPROVE},
 };
 use caseops_store::{Change, Preview, Proposal};
@@ -53,8 +53,18 @@ impl Effect for ApproveClaim {
         }
         let currency = facts.currency.as_deref().unwrap_or_default();
         let to = Some(format!("{amount} {currency}"));
-        let action =
+        let mut action =
             format!("Approve case {} for {amount} of the {claimed} {currency} claimed", job.case());
+        // What stands against it, as far as that is not restricted. The case's verdict has the rest.
+        let missing = job.dossier.missing().ok().filter(|codes| !codes.is_empty());
+        let against = Cover::of(facts)
+            .lapse()
+            .sentences
+            .into_iter()
+            .chain(missing.map(|it| Checklist::statement(&it)));
+        for (at, sentence) in against.enumerate() {
+            action += &format!("{} {}", if at == 0 { "." } else { "" }, sentence.english);
+        }
         let change = Change { field: "approved_amount".into(), from: None, to };
         Ok(Preview { changes: vec![change], ..job.preview(action) })
     }

@@ -180,6 +180,7 @@ async fn propose<E: Effect>(
         proposer: grant.user.clone(),
         credential: grant.credential.clone(),
         proposed_by: permit.authority().caller().clone(),
+        run_id: permit.authority().run(),
         from_untrusted: permit.label().untrusted,
         created_at: now,
         expires_at: now + job.office.approval_life,

@@ -6,7 +6,7 @@ use caseops_claims::{
     CaseId, Claimant, Letter, evidence,
     tools::{LETTER_REQUEST, LETTER_WRITE, REQUEST_DOCUMENTS, SEND_LETTER},
 };
-use caseops_release::{Channel, Known, Reader, check_text, encode};
+use caseops_release::{Channel, Known, Reader, check_text, encode, find_secret};
 use caseops_store::{Preview, Proposal};
 use caseops_tool_kit::{About, ToolFailure};
 use caseops_words::Language;
@@ -77,9 +77,9 @@ pub(crate) struct SendLetter;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct OwnLetter {
     case_id: CaseId,
-    #[schemars(length(min = 1, max = 200))]
+    #[schemars(length(min = 1, max = 200), pattern(r"\S"))]
     subject: String,
-    #[schemars(length(min = 1, max = 20000))]
+    #[schemars(length(min = 1, max = 20000), pattern(r"\S"))]
     body: String,
 }
 
@@ -101,18 +101,19 @@ impl Effect for SendLetter {
 
     /// The approver sees the text as it would leave, after OutputGuard.
     async fn preview(&self, job: &Job<'_>, own: &OwnLetter) -> Result<Preview, ToolFailure> {
-        let outgoing = async |text: &str| {
-            let verdict = check_text(text, Class::Confidential, CLAIMANT, &Known::default());
-            let reason_codes = verdict.reason_codes.iter().map(ToString::to_string).collect();
-            let blocked = ToolFailure { reason_codes, detail: None };
-            match verdict.text {
-                Some(text) => Ok(text),
-                None => Err(job.alarm(SecurityEvent::BlockedRelease, blocked).await),
-            }
+        let (to, claimant) = recipient(job).await?;
+        let office =
+            [job.office.sender.email.to_string()].into_iter().chain(job.office.contacts.clone());
+        let contacts: Vec<_> = office.chain([to.clone()]).chain(claimant.phone).collect();
+        let outgoing = async |text: &str| match find_secret(text) {
+            None => Ok(redacted(text, &contacts)),
+            Some(secret) => Err(job
+                .alarm(SecurityEvent::BlockedRelease, ToolFailure::code(&secret.to_string()))
+                .await),
         };
         let letter =
             Letter { subject: outgoing(&own.subject).await?, body: outgoing(&own.body).await? };
-        Ok(Preview { proposers_words: true, ..addressed(job, recipient(job).await?.0, letter) })
+        Ok(Preview { proposers_words: true, ..addressed(job, to, letter) })
     }
 
     async fn perform(
@@ -122,6 +123,19 @@ impl Effect for SendLetter {
         proposal: &Proposal,
     ) -> Result<Ending, ToolFailure> {
         mail::send(job, proposal).await
+    }
+}
+
+/// Without anyone's personal data but the `contacts`, which are the sender's and the recipient's own.
+fn redacted(text: &str, contacts: &[String]) -> String {
+    match contacts.split_first() {
+        Some((own, others)) if own.trim().is_empty() => redacted(text, others),
+        Some((own, others)) => {
+            Vec::from_iter(text.split(own).map(|part| redacted(part, others))).join(own)
+        }
+        None => check_text(text, Class::Confidential, CLAIMANT, &Known::default())
+            .text
+            .unwrap_or_default(),
     }
 }
 

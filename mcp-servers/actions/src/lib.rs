@@ -32,6 +32,8 @@ pub struct Office {
     /// Holds `outbox/` and the tombstones, which must survive a restore of the database.
     pub data_dir: PathBuf,
     pub sender: Mailbox,
+    /// The office's own phone numbers and addresses, which a letter may state.
+    pub contacts: Vec<String>,
     /// How long a proposal waits for its approvers.
     pub approval_life: TimeDelta,
     pub note_life: TimeDelta,

@@ -19,7 +19,7 @@ pub(crate) struct AddNote;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct NewNote {
     case_id: CaseId,
-    #[schemars(length(min = 1, max = 8000))]
+    #[schemars(length(min = 1, max = 8000), pattern(r"\S"))]
     text: String,
 }
 

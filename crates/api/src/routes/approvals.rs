@@ -74,6 +74,8 @@ async fn approve(cx: &Cx, proposal: &Proposal, action_hash: Digest) -> Result<()
         expected_version: proposal.expected_version,
         policy_version: proposal.policy_version.clone(),
         proposer: proposal.proposer.clone(),
+        proposed_by: proposal.proposed_by.clone(),
+        proposed_in: proposal.run_id,
         required: proposal.approvals_required,
         approver: cx.who.user.clone(),
         credential: cx.who.credential.clone(),

@@ -61,6 +61,11 @@ impl Output for CaseView {
         review.require(Class::Confidential);
         self.listed_documents.iter_mut().for_each(|label| review.text(label));
         self.risk_signals.take_if(|_| !review.allows(Class::Restricted));
+        for value in self.risk_signals.iter_mut().flat_map(BTreeMap::values_mut) {
+            if let Some(Value::Text(text)) = value {
+                review.text(text);
+            }
+        }
         self.claimant.take_if(|_| !review.allows_personal());
     }
 }
@@ -97,7 +102,11 @@ pub(super) async fn read(cx: Cx, (): ()) -> Result<Reply<CaseView>> {
             .collect(),
         missing_documents: dossier.missing().ok(),
         queue,
-        risk_signals: rulebook.map(|book| Signals::of(&case.facts, book).values),
+        // As they were imported, also where no rule lists the value.
+        risk_signals: rulebook.map(|book| {
+            let names = Signals::of(&case.facts, book).values.into_keys();
+            names.map(|name| (name.clone(), case.facts.get(&name, book))).collect()
+        }),
         claimant,
     };
     Ok(Reply::ok(view).with_free_text())

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::framework::{Body, Cx, Page, Plain, Problem, Reply, Result};
+use crate::framework::{Body, Cx, LOCAL, Page, Plain, Problem, Reply, Result};
 
 pub(super) async fn list(cx: Cx, (): ()) -> Result<Reply<Plain<Page<Switch>>>> {
     let controls = cx.store().current_controls().await?;
@@ -60,6 +60,7 @@ pub(super) async fn set(
     };
     check_standing(&cx, &switch).await?;
     if on {
+        check_exists(&cx, target, &switch.name).await?;
         cx.store().switch_on(&switch).await?;
     } else if !turn_off(&cx, &switch).await? {
         return Err(Problem::not_found(
@@ -144,5 +145,25 @@ fn spelling(cx: &Cx, target: Target, name: &str) -> Result<String> {
             exact(!name.is_empty())
         }
     };
-    spelt.ok_or_else(|| Problem::invalid("name", format!("there is no {target} {name:?}")))
+    spelt.ok_or_else(|| unknown(target, name))
+}
+
+/// The same for the names that only the deployment knows.
+async fn check_exists(cx: &Cx, target: Target, name: &str) -> Result<()> {
+    let (store, tenant) = (cx.store(), cx.tenant());
+    let exists = match target {
+        Target::Environment => name == cx.api.environment,
+        Target::Tenant => name == tenant.as_str() || store.has_tenant(name).await?,
+        // Someone whom the identity provider knows may not have been here yet.
+        Target::User if cx.api.identity.is_some() || name == LOCAL => true,
+        Target::User => !store.roles_of(tenant, name).await?.is_empty(),
+        Target::SigningKey => store.pins(name),
+        Target::ApiKey => cx.has(Role::Operator) || store.key(tenant, name).await?.is_some(),
+        _ => true,
+    };
+    exists.then_some(()).ok_or_else(|| unknown(target, name))
+}
+
+fn unknown(target: Target, name: &str) -> Problem {
+    Problem::invalid("name", format!("there is no {target} {name:?}"))
 }

@@ -54,7 +54,7 @@ impl Investigate {
                 "error",
             ],
         };
-        columns.extend(self.propose.then_some("action_id"));
+        columns.extend(["action_id", "action_status"].into_iter().filter(|_| self.propose));
         // The server's clock says what has arrived by now, and this machine's may be behind it.
         let (then, started): (DateTime<Utc>, _) =
             (text(&client.get(route!["me"]).await?, "/now").parse()?, Instant::now());
@@ -104,23 +104,23 @@ async fn triage(
     let mut run = client.post(route!["cases", case, "system-runs"], request).await?;
     let mut line = run.get_mut("triage").map(Value::take).context("the reply holds no triage")?;
     if propose && !items(&line, "/missing_documents").is_empty() {
-        let (field, value) = match client
-            .post(
-                route!["cases", case, "actions"],
-                json!({ "tool": REQUEST_DOCUMENTS, "arguments": { "language": client.language } }),
-            )
-            .await
-        {
-            Ok(action) => ("action_id", text(&action, "/action_id").to_owned()),
+        let request =
+            json!({ "tool": REQUEST_DOCUMENTS, "arguments": { "language": client.language } });
+        let more = match client.post(route!["cases", case, "actions"], request).await {
+            Ok(action) => {
+                json!({ "action_id": text(&action, "/action_id"), "action_status": text(&action, "/status") })
+            }
             // The verdict stands although the case allows no letter, as when it has no address.
             Err(error)
                 if error.downcast_ref().is_some_and(|p: &Problem| p.status.is_client_error()) =>
             {
-                ("not_proposed", error.to_string())
+                json!({ "not_proposed": error.to_string() })
             }
             Err(error) => return Err(error),
         };
-        line.as_object_mut().map(|fields| fields.insert(field.into(), value.into()));
+        if let (Some(fields), Value::Object(more)) = (line.as_object_mut(), more) {
+            fields.extend(more);
+        }
     }
     Ok(line)
 }

@@ -54,6 +54,9 @@ pub struct Settings {
     /// The sender of letters
     #[arg(long, global = true, env = "CASEOPS_MAIL_FROM", default_value = "claims@localhost", value_name = "ADDRESS")]
     pub mail_from: String,
+    /// A phone number, address or account of your own, as letters write it. It is not redacted there
+    #[arg(long, global = true, env = "CASEOPS_OWN_CONTACT", value_name = "TEXT", value_delimiter = ',')]
+    pub own_contact: Vec<String>,
     /// How long a proposal waits for its approvers, up to 7 days
     #[arg(long, global = true, env = "CASEOPS_APPROVAL_TTL", default_value = "24h", value_name = "TIME")]
     pub approval_ttl: String,

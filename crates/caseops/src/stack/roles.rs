@@ -75,6 +75,7 @@ impl<'a> Wiring<'a> {
             tools_url: self.peer_url("tools"),
             tools_public_url: self.public_url("tools"),
             public_url: self.public_url("api"),
+            environment: settings.environment.clone(),
             identity: identity.clone(),
             lock: self.catalogue.lock.clone(),
             // This role only describes the tools, so it is given no way out and no secret.
@@ -117,6 +118,7 @@ impl<'a> Wiring<'a> {
             broker: around.broker.clone(),
             data_dir: self.plan.data_dir.clone(),
             sender: settings.sender()?,
+            contacts: settings.own_contact.clone(),
             approval_life: settings.approval_life()?,
             note_life: settings.retention(),
         });

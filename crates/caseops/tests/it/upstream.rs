@@ -126,12 +126,7 @@ async fn a_tool_that_nobody_has_reviewed_is_denied_and_its_server_is_not_reached
     let reasons = served.call(json!({ "account": "own" })).await.denied();
     assert_eq!(
         reasons,
-        json!([
-            "TOOL_RESOURCE_MISMATCH",
-            "TOOL_CLEARANCE_EXCEEDED",
-            "TOOL_DESTINATION_DENIED",
-            "TOOL_POLICY_DENIED"
-        ])
+        json!(["TOOL_RESOURCE_MISMATCH", "TOOL_CLEARANCE_EXCEEDED", "TOOL_DESTINATION_DENIED"])
     );
     assert_eq!(scene.party.lock().unwrap().received.len(), before);
 }

@@ -109,13 +109,17 @@ fn with_line_feeds(bytes: &[u8]) -> Cow<'_, [u8]> {
 fn headers_in_body_charset(message: &Message) -> Option<Transcript> {
     let block = message.raw_message.get(..message.parts.first()?.offset_body as usize)?;
     str::from_utf8(block).err()?;
-    let block = message.parts.iter().find_map(|part| in_charset(part, block))?;
+    let block = in_charset(message.parts.iter().find_map(charset), block)?;
     Some(headers(&MessageParser::default().parse_headers(&block)?))
 }
 
-fn in_charset(part: &MessagePart, bytes: &[u8]) -> Option<String> {
-    let charset = part.content_type()?.attribute("charset")?;
-    Some(charset_decoder(charset.as_bytes())?(bytes))
+fn charset<'p>(part: &'p MessagePart) -> Option<&'p str> {
+    part.content_type()?.attribute("charset")
+}
+
+/// Mail that declares none is US-ASCII, which the Encoding Standard reads as windows-1252.
+fn in_charset(declared: Option<&str>, bytes: &[u8]) -> Option<String> {
+    Some(charset_decoder(declared.unwrap_or("windows-1252").as_bytes())?(bytes))
 }
 
 fn headers(message: &Message) -> Transcript {
@@ -182,7 +186,8 @@ impl Body<'_> {
             _ => {
                 let bytes = self.bytes(part).into_owned();
                 let is_text = media_type.as_ref().is_some_and(|kind| kind.starts_with("text/"));
-                let decoded = is_text.then(|| in_charset(part, &bytes)).flatten();
+                let declared = charset(part).filter(|_| is_text);
+                let decoded = declared.and_then(|_| in_charset(declared, &bytes));
                 let name = part.attachment_name().and_then(file_name);
                 self.files.push(File { name, media_type, bytes, decoded });
                 Transcript::default()
@@ -200,11 +205,14 @@ impl Body<'_> {
     }
 
     fn text<'p>(&'p self, part: &'p MessagePart) -> Cow<'p, str> {
-        if let Some(text) = part.text_contents().filter(|_| !part.is_encoding_problem) {
+        let is_whole = |text: &&str| !part.is_encoding_problem && !text.contains('\u{fffd}');
+        if let Some(text) = part.text_contents().filter(is_whole) {
             return text.into();
         }
         let bytes = self.bytes(part);
-        in_charset(part, &bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into()).into()
+        let is_utf8 = charset(part).is_none() && str::from_utf8(&bytes).is_ok();
+        let decoded = in_charset(charset(part), &bytes).filter(|_| !is_utf8);
+        decoded.unwrap_or_else(|| String::from_utf8_lossy(&bytes).into()).into()
     }
 
     /// The parser turns a text part into UTF-8, and leaves a part that is cut short encoded.

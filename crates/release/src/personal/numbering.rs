@@ -30,7 +30,7 @@ impl Number {
         } else if self.has_birth_date() && self.has_resident_check() {
             (Kind::ResidentId, true)
         } else if self.has_card_groups() && self.has_issuer() && self.passes_luhn() {
-            (Kind::Card, grouped)
+            (Kind::Card, grouped || self.length >= 15)
         } else if self.is_mainland_mobile() {
             (Kind::Phone, grouped)
         } else if self.groups() == [3, 2, 4] && self.is_possible_ssn() {

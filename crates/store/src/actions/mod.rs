@@ -5,8 +5,8 @@
 mod model;
 
 use caseops_authority::{Tenant, User};
-use caseops_claims::CaseId;
-use caseops_guard::{Approval, SignedApproval};
+use caseops_claims::{CaseId, tools::REQUEST_DOCUMENTS};
+use caseops_guard::{Approval, SignedApproval, Target};
 use chrono::{DateTime, TimeDelta, Utc};
 use sqlx::{Any, AssertSqlSafe, Executor};
 use uuid::Uuid;
@@ -32,6 +32,18 @@ impl Store {
         unique: bool,
     ) -> Result<Uuid> {
         self.lapse_actions().await?;
+        let controls = self.current_controls().await?;
+        let can_still_run = |old: &Proposal| {
+            let origins = [
+                (Target::ApiKey, old.credential.clone()),
+                (Target::User, old.proposer.to_string()),
+                (Target::Run, old.run_id.into()),
+            ];
+            old.policy_version == proposal.policy_version
+                && !origins.iter().any(|(target, name)| {
+                    controls.switches.stops(tenant, *target, name, Utc::now())
+                })
+        };
         let mut transaction = self.0.database.lock(tenant).await?;
         // The preview may have been built from what an erasure has since removed.
         if proposal.preview.body.is_some() {
@@ -47,11 +59,13 @@ impl Store {
         for row in earlier.all(&mut *transaction).await? {
             let (old, status): (Proposal, ActionStatus) = (row.json(0)?, row.parse(1)?);
             let unchanged = old.expected_version == proposal.expected_version
-                && (status != PendingApproval || old.policy_version == proposal.policy_version);
+                && (status != PendingApproval || can_still_run(&old));
             // While a send is in doubt, no change to the case makes a second one safe.
-            if old.call == proposal.call
-                && (unchanged || matches!(status, Executing | OutcomeUnknown))
-            {
+            let in_doubt = matches!(status, Executing | OutcomeUnknown);
+            // The same request in another language is the same request.
+            let is_standard = |it: &Proposal| it.tool == REQUEST_DOCUMENTS;
+            let same = old.call == proposal.call || (is_standard(&old) && is_standard(proposal));
+            if same && (unchanged || in_doubt) {
                 return Ok(old.action_id);
             }
         }

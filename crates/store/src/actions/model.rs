@@ -63,6 +63,7 @@ pub struct Proposal {
     /// The API key with which the proposer signed in.
     pub credential: String,
     pub proposed_by: Workload,
+    pub run_id: Uuid,
     /// Whether the proposer had read untrusted text.
     pub from_untrusted: bool,
     pub created_at: DateTime<Utc>,

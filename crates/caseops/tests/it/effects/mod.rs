@@ -7,6 +7,7 @@ mod desk;
 mod erasure;
 mod letters;
 mod notes;
+mod origins;
 mod outages;
 mod policies;
 mod smtp;
