@@ -6,7 +6,7 @@ VENV := $(CACHE)/interop-venv
 CONTAINERS := --features caseops-acceptance/containers --bin with-postgres-container
 TARGET_DIR = $(shell cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
-.PHONY: acceptance acceptance-no-registry restore-drill
+.PHONY: acceptance acceptance-no-registry restore-drill real-model
 .PHONY: test test-postgres test-containers test-alerts lint programs interop
 
 acceptance:
@@ -56,6 +56,18 @@ interop: programs $(VENV)/requirements.txt
 	$(VENV)/bin/ruff check tests/interop
 	$(VENV)/bin/ruff format --check tests/interop
 	CASEOPS_BIN=$(TARGET_DIR)/debug/caseops $(VENV)/bin/pytest tests/interop
+
+# A real model drives five runs. Needs Python and micromamba, and downloads about 1 GB once.
+real-model: programs $(CACHE)/llama/bin/llama-server $(CACHE)/smollm2-360m.gguf
+	python3 tests/real-model/run.py $(TARGET_DIR)/debug/caseops $(filter $(CACHE)/%,$^)
+
+$(CACHE)/llama/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(CACHE)/llama -c conda-forge 'llama.cpp=9222=cpu*'
+
+$(CACHE)/smollm2-360m.gguf:
+	python3 -m venv --clear $(CACHE)/convert-venv
+	$(CACHE)/convert-venv/bin/pip install --quiet -r tests/real-model/requirements.txt
+	$(CACHE)/convert-venv/bin/python tests/real-model/convert.py HuggingFaceTB/SmolLM2-360M-Instruct $@
 
 # Compared by content, since every file of a fresh clone is new.
 $(VENV)/requirements.txt: tests/interop/requirements.txt
