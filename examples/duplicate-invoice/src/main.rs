@@ -2,6 +2,8 @@
 //! investigator that sends such a claim to a person. See docs/extending.md.
 
 mod investigator;
+#[cfg(test)]
+mod tests;
 mod tool;
 
 fn main() -> std::process::ExitCode {
