@@ -35,10 +35,15 @@ pub(crate) fn command(
     let (program, arguments) = server.command.split_first().ok_or("its command is empty")?;
     let mut command =
         if server.trusted { Command::new(program) } else { sandbox(server, private)? };
-    if !server.trusted {
-        command.arg(program);
+    command.env_clear().env("PATH", PATH).env("HOME", "/tmp");
+    if server.trusted {
+        command.envs(&server.env);
+    } else {
+        // Set inside, or a PATH or LD_LIBRARY_PATH meant for the server would choose its own bwrap.
+        command.args(server.env.iter().flat_map(|(name, value)| ["--setenv", name, value]));
+        command.args(["--", program]);
     }
-    command.args(arguments).env_clear().env("PATH", PATH).env("HOME", "/tmp").envs(&server.env);
+    command.args(arguments);
     command.envs(server.credential_variable.as_deref().zip(credential));
     // Its messages could hold arguments, which no log may.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
@@ -61,6 +66,5 @@ fn sandbox(server: &Server, private: &[PathBuf]) -> Result<Command, String> {
         }
         command.arg(how).arg(real).arg(path);
     }
-    command.arg("--");
     Ok(command)
 }
