@@ -4,7 +4,7 @@ mod config;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use caseops_authority::{Digest, Tenant, User};
+use caseops_authority::{Digest, Live, Tenant, User};
 use caseops_store::{ApiKey, Role};
 use caseops_telemetry::http::read_body;
 use chrono::{DateTime, Utc};
@@ -26,8 +26,10 @@ const MIN_AGE: Duration = Duration::from_secs(2);
 pub struct IdentityProvider {
     pub config: Oidc,
     http: reqwest::Client,
-    /// When it was last asked, and what it published if it answered.
-    published: Mutex<Option<(Instant, Option<Arc<Published>>)>>,
+    /// When it last answered, and what it published.
+    published: Live<Option<(Instant, Arc<Published>)>>,
+    /// When it last did not. Held while it is asked.
+    failed: Mutex<Option<Instant>>,
 }
 
 /// What discovery found.
@@ -55,7 +57,7 @@ pub enum TokenError {
 
 impl IdentityProvider {
     pub fn new(config: Oidc, http: reqwest::Client) -> Self {
-        Self { config, http, published: Mutex::default() }
+        Self { config, http, published: Live::new(None), failed: Mutex::default() }
     }
 
     pub(crate) async fn verify(&self, token: &str) -> Result<Identity, TokenError> {
@@ -121,18 +123,24 @@ impl IdentityProvider {
 
     async fn published_within(&self, age: Duration) -> Result<Arc<Published>, TokenError> {
         let asked = Instant::now();
-        let mut last = self.published.lock().await;
-        match &*last {
-            Some((at, Some(published))) if *at + age > asked => return Ok(published.clone()),
-            Some((at, None)) if *at + MIN_AGE > asked => return Err(TokenError::Unavailable),
-            _ => {}
+        let fresh = || Option::clone(&self.published.get()).filter(|(at, _)| *at + age > asked);
+        // One bad token during an outage must not hold up everyone whose key is still fresh.
+        if let Some((_, published)) = fresh() {
+            return Ok(published);
         }
-        let published = self.discover().await.map(Arc::new);
-        // One bad token during an outage must not cost everyone the keys that are still fresh.
-        if published.is_some() || age == MAX_AGE {
-            *last = Some((Instant::now(), published.clone()));
+        let mut failed = self.failed.lock().await;
+        if let Some((_, published)) = fresh() {
+            return Ok(published);
         }
-        published.ok_or(TokenError::Unavailable)
+        if failed.is_some_and(|at| at + MIN_AGE > asked) {
+            return Err(TokenError::Unavailable);
+        }
+        let Some(published) = self.discover().await.map(Arc::new) else {
+            *failed = Some(Instant::now());
+            return Err(TokenError::Unavailable);
+        };
+        self.published.set(Some((Instant::now(), published.clone())));
+        Ok(published)
     }
 
     async fn discover(&self) -> Option<Published> {
