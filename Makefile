@@ -3,6 +3,7 @@
 CHAPTERS := 01 02 03 04 05 06 07
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/caseops
 VENV := $(CACHE)/interop-venv
+PYTHON_CODE := examples/python-investigator tests/interop tests/real-model
 CONTAINERS := --features caseops-acceptance/containers --bin with-postgres-container
 TARGET_DIR = $(shell cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
@@ -51,11 +52,13 @@ lint:
 programs:
 	cargo build --workspace --bins
 
-# The official Python clients of MCP and A2A against the real program. Needs Python 3.11.
+# The official Python clients of MCP and A2A against the real program. Needs Python 3.11,
+# bubblewrap and git 2.52, which .ci/install puts in $(CACHE)/git.
 interop: programs $(VENV)/requirements.txt
-	$(VENV)/bin/ruff check tests/interop
-	$(VENV)/bin/ruff format --check tests/interop
-	CASEOPS_BIN=$(TARGET_DIR)/debug/caseops $(VENV)/bin/pytest tests/interop
+	$(VENV)/bin/ruff check $(PYTHON_CODE)
+	$(VENV)/bin/ruff format --check $(PYTHON_CODE)
+	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy examples/python-investigator
+	PATH="$(CACHE)/git/bin:$$PATH" CASEOPS_BIN=$(TARGET_DIR)/debug/caseops $(VENV)/bin/pytest tests/interop
 
 # A real model drives five runs. Needs Python and micromamba, and downloads about 1 GB once.
 real-model: programs $(CACHE)/llama/bin/llama-server $(CACHE)/smollm2-360m.gguf

@@ -7,14 +7,20 @@ CASEOPS_BIN=target/debug/caseops pytest tests/interop
 import json
 import os
 import select
+import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+import time
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx2
 import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 PATIENCE = 60
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Caseops:
     """The program, bound to one data folder."""
 
     data_dir: Path
+    program: str = "caseops"
 
     def run(self, *arguments):
         """Runs a command to its end, and gives what it printed."""
@@ -29,9 +36,20 @@ class Caseops:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def attempt(self, *arguments):
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--format", "json"))
+
+    def configure(self, text):
+        self.data_dir.mkdir(exist_ok=True)
+        (self.data_dir / "caseops.toml").write_text(text)
+
+    def import_examples(self):
+        self.run("import", "rulebook", EXAMPLES / "home.toml")
+        self.run("import", "cases", EXAMPLES / "claims.csv", "--rulebook", "home")
+
+    def attempt(self, *arguments, under=()):
         return subprocess.run(
-            self._command(arguments),
+            [*under, *self._command(arguments)],
             env=environment(),
             capture_output=True,
             text=True,
@@ -63,13 +81,54 @@ class Caseops:
                     raise
 
     def _command(self, arguments):
-        return [os.environ["CASEOPS_BIN"], "--data-dir", self.data_dir, *arguments]
+        program = Path(os.environ["CASEOPS_BIN"]).with_name(self.program)
+        return [program, "--data-dir", self.data_dir, *arguments]
 
 
 def environment():
     """Without the developer's own settings, which could name a real deployment."""
     settings = ("CASEOPS_", "OTEL_")
     return {k: v for k, v in os.environ.items() if not k.startswith(settings)}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def running(command, port, log):
+    """Runs a peer from when it listens on `port`."""
+    with (
+        log.open("w") as out,
+        subprocess.Popen(command, stdout=out, stderr=out, cwd=log.parent) as peer,
+    ):
+        try:
+            until = time.monotonic() + PATIENCE
+            while peer.poll() is None and time.monotonic() < until:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            else:
+                pytest.fail(f"{command[0]} did not start:\n{log.read_text()}")
+            yield peer
+        finally:
+            peer.kill()
+
+
+@asynccontextmanager
+async def mcp_client(url, token):
+    bearer = {"Authorization": f"Bearer {token}"}
+    async with (
+        httpx2.AsyncClient(headers=bearer, timeout=PATIENCE) as http,
+        Client(streamable_http_client(url, http_client=http)) as client,
+    ):
+        yield client
+
+
+def denial(result):
+    assert result.is_error
+    return result.structured_content["reason_codes"]
 
 
 def pytest_configure():
@@ -102,7 +161,7 @@ def demo(demo_dir):
 @pytest.fixture
 def serve_beside_demo(demo, demo_dir, tmp_path):
     """Starts a further process that has the demo's keys."""
-    with ExitStack() as running:
-        yield lambda *options: running.enter_context(
+    with ExitStack() as started:
+        yield lambda *options: started.enter_context(
             Caseops(demo_dir).serve(tmp_path / "serve.log", "--demo", *options)
         )

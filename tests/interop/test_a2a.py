@@ -23,7 +23,8 @@ from a2a.types import (
     TaskState,
 )
 from a2a.utils.signing import InvalidSignaturesError, create_signature_verifier
-from envelopes import delegate, key_id
+from delegation import delegate
+from envelopes import key_id
 from jwt.utils import base64url_decode
 
 pytestmark = pytest.mark.anyio

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import httpx2
 import pytest
+from conftest import denial
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -42,11 +43,6 @@ def connect(request, demo):
                 yield client
 
     return connected
-
-
-def denial(result):
-    assert result.is_error
-    return result.structured_content["reason_codes"]
 
 
 async def test_the_list_holds_only_the_tools_of_the_token(connect):

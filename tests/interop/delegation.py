@@ -1,13 +1,11 @@
-"""Envelopes made from docs/envelopes.md alone, with no code of CaseOps."""
+"""Tasks signed in Python, with the keys of a data folder."""
 
 import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from hashlib import sha256
 from uuid import uuid4
 
-import jwt
-from cryptography.hazmat.primitives.serialization import load_der_private_key
+from envelopes import digest, read_key, sign
 
 
 @dataclass(frozen=True)
@@ -18,15 +16,8 @@ class Delegation:
     token: str
 
 
-def key_id(public_key: bytes):
-    return sha256(public_key).hexdigest()[:16]
-
-
-def sign(keys, issuer, **claims):
-    key = load_der_private_key((keys / "api" / f"{issuer}.key").read_bytes(), None)
-    kid = key_id(key.public_key().public_bytes_raw())
-    link = {"iss": issuer, "jti": str(uuid4()), "iat": datetime.now(UTC), **claims}
-    return jwt.encode(link, key, "EdDSA", {"typ": "caseops-link+jwt", "kid": kid})
+def signed_by(keys, issuer, **claims):
+    return sign(read_key(keys / "api" / f"{issuer}.key"), iss=issuer, **claims)
 
 
 def delegate(keys, agent, scopes, *, run=None, **changes):
@@ -59,15 +50,15 @@ def delegate(keys, agent, scopes, *, run=None, **changes):
         "calls": 10,
         "depth": 2,
     }
-    root = sign(keys, "authority", aud="supervisor", run=run, grant=grant)
-    share = sign(
+    root = signed_by(keys, "authority", aud="supervisor", run=run, grant=grant)
+    share = signed_by(
         keys,
         "supervisor",
         aud=agent,
         run=run,
         task=task,
-        parent=sha256(root.encode()).hexdigest(),
-        payload=sha256(text.encode()).hexdigest(),
+        parent=digest(root),
+        payload=digest(text),
         grant=grant | {"depth": 1} | changes,
     )
     return Delegation(text, f"{root}~{share}")
