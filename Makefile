@@ -7,8 +7,8 @@ PYTHON_CODE := examples/python-investigator tests/interop tests/real-model
 CONTAINERS := --features caseops-acceptance/containers --bin with-postgres-container
 TARGET_DIR = $(shell cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
-.PHONY: acceptance acceptance-no-registry restore-drill real-model
-.PHONY: test test-postgres test-containers test-alerts lint programs interop
+.PHONY: acceptance acceptance-no-registry release restore-drill real-model
+.PHONY: test test-postgres test-containers test-alerts lint licences programs interop
 
 acceptance:
 	@deploy/acceptance/run $(CHAPTERS)
@@ -22,6 +22,11 @@ acceptance-no-registry: programs
 	deploy/no-registry/programs $(TARGET_DIR)/debug
 	$(MAKE) --no-print-directory acceptance PROGRAMS=caseops-programs \
 		BASE_IMAGE=caseops-debian-base POSTGRES_IMAGE=caseops-debian-postgres
+
+# After `make acceptance` on a committed tree. Also needs git, jq, curl and Syft.
+release:
+	@deploy/release
+	@deploy/acceptance/release-check
 
 # Against the stack of `docker compose up`. DUMP=FILE keeps the backup.
 restore-drill:
@@ -47,6 +52,10 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --workspace $(CONTAINERS) -- -D warnings
+
+# The dependencies' licences and sources, by deny.toml. Needs cargo-deny.
+licences:
+	cargo deny --locked check licenses sources
 
 # --workspace selects the features that the tests do, so that both share one build.
 programs:
