@@ -51,15 +51,16 @@ CallTool = Callable[[str, Json], Awaitable[Json]]
 async def investigate(case_id: str, call: CallTool) -> Json:
     """The claim. All the rest of this file would serve any investigator."""
     case = await call("caseops_get_case_snapshot", {"case_id": case_id})
-    required = set(case["required_document_codes"])
-    received = required.intersection(case["received_document_codes"])
-    thin = 2 * len(received) < len(required)
+    others = await call("caseops_list_unclassified_documents", {"case_id": case_id})
+    required = len(case["required_document_codes"])
+    received = len(case["received_document_codes"]) + others["total"]
+    thin = 2 * received < required
     return {
         "key": NAME,
         "value": "thin" if thin else "enough",
         "confidence": 1.0,
         "evidence_refs": [case["evidence_ref"]],
-        "statement": f"It came with {len(received)} of {len(required)} documents.",
+        "statement": f"Documents handed in: {received}. Required: {required}.",
         "review_reasons": ["thin-file"] if thin else [],
     }
 
@@ -165,7 +166,7 @@ class Service:
 
 def card_at(url: str) -> AgentCard:
     rest = AgentInterface(url=url, protocol_binding="HTTP+JSON", protocol_version="1.0")
-    skill = AgentSkill(id=NAME, name=NAME, description=DESCRIPTION, tags=["case:read"])
+    skill = AgentSkill(id=NAME, name=NAME, description=DESCRIPTION, tags=["documents"])
     return AgentCard(
         name=NAME,
         description=DESCRIPTION,

@@ -93,9 +93,10 @@ def test_the_python_investigator_joins_a_run(caseops, paperwork):
     lines = investigate("H-1", "H-3")
     assert reasons(lines) == {"H-1": [], "H-3": ["thin-file"]}
     decisions = caseops.json("runs", "decisions", lines[1]["run_id"])
-    own = [it for it in decisions if it["workload"] == "paperwork"]
-    assert [(it["tool"], it["effect"]) for it in own] == [
-        ("caseops_get_case_snapshot", "allow")
+    own = [it for it in decisions if "paperwork" in it["signers"]]
+    assert [(it["tool_name"], it["effect"]) for it in own] == [
+        ("caseops_get_case_snapshot", "allow"),
+        ("caseops_list_unclassified_documents", "allow"),
     ]
 
     caseops.run("key", "rotate", "paperwork")
