@@ -3,11 +3,12 @@
 CHAPTERS := 01 02 03 04 05 06 07
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/caseops
 VENV := $(CACHE)/interop-venv
+PYTHON_CODE := examples/python-investigator tests/interop tests/real-model
 CONTAINERS := --features caseops-acceptance/containers --bin with-postgres-container
 TARGET_DIR = $(shell cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
-.PHONY: acceptance acceptance-no-registry restore-drill
-.PHONY: test test-postgres test-containers test-alerts lint programs interop
+.PHONY: acceptance acceptance-no-registry release restore-drill real-model
+.PHONY: test test-postgres test-containers test-alerts lint licences programs interop
 
 acceptance:
 	@deploy/acceptance/run $(CHAPTERS)
@@ -21,6 +22,11 @@ acceptance-no-registry: programs
 	deploy/no-registry/programs $(TARGET_DIR)/debug
 	$(MAKE) --no-print-directory acceptance PROGRAMS=caseops-programs \
 		BASE_IMAGE=caseops-debian-base POSTGRES_IMAGE=caseops-debian-postgres
+
+# After `make acceptance` on a committed tree. Also needs git, jq, curl and Syft.
+release:
+	@deploy/release
+	@deploy/acceptance/release-check
 
 # Against the stack of `docker compose up`. DUMP=FILE keeps the backup.
 restore-drill:
@@ -47,15 +53,33 @@ lint:
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --workspace $(CONTAINERS) -- -D warnings
 
+# The dependencies' licences and sources, by deny.toml. Needs cargo-deny.
+licences:
+	cargo deny --locked check licenses sources
+
 # --workspace selects the features that the tests do, so that both share one build.
 programs:
 	cargo build --workspace --bins
 
-# The official Python clients of MCP and A2A against the real program. Needs Python 3.11.
+# The official Python clients of MCP and A2A against the real program. Needs Python 3.11,
+# bubblewrap and git 2.52, which .ci/install puts in $(CACHE)/git.
 interop: programs $(VENV)/requirements.txt
-	$(VENV)/bin/ruff check tests/interop
-	$(VENV)/bin/ruff format --check tests/interop
-	CASEOPS_BIN=$(TARGET_DIR)/debug/caseops $(VENV)/bin/pytest tests/interop
+	$(VENV)/bin/ruff check $(PYTHON_CODE)
+	$(VENV)/bin/ruff format --check $(PYTHON_CODE)
+	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy examples/python-investigator
+	PATH="$(CACHE)/git/bin:$$PATH" CASEOPS_BIN=$(TARGET_DIR)/debug/caseops $(VENV)/bin/pytest tests/interop
+
+# A real model drives five runs. Needs Python and micromamba, and downloads about 1 GB once.
+real-model: programs $(CACHE)/llama/bin/llama-server $(CACHE)/smollm2-360m.gguf
+	python3 tests/real-model/run.py $(TARGET_DIR)/debug/caseops $(filter $(CACHE)/%,$^)
+
+$(CACHE)/llama/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(CACHE)/llama -c conda-forge 'llama.cpp=9222=cpu*'
+
+$(CACHE)/smollm2-360m.gguf:
+	python3 -m venv --clear $(CACHE)/convert-venv
+	$(CACHE)/convert-venv/bin/pip install --quiet -r tests/real-model/requirements.txt
+	$(CACHE)/convert-venv/bin/python tests/real-model/convert.py HuggingFaceTB/SmolLM2-360M-Instruct $@
 
 # Compared by content, since every file of a fresh clone is new.
 $(VENV)/requirements.txt: tests/interop/requirements.txt
