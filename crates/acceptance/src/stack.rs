@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use caseops_redteam::{Api, DEMO_CASE, DEMO_KEY, Reply, fresh};
+use caseops_probe::{Api, DEMO_CASE, DEMO_KEY, Reply, fresh};
 use serde_json::{Value, json};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
@@ -60,10 +60,13 @@ impl Stack {
 
     /// Connects as `caseops_owner`, `caseops_api` or `caseops_tools`.
     pub async fn database(&self, role: &str) -> Result<AnyConnection> {
+        Ok(AnyConnection::connect(&self.database_url(role)?).await?)
+    }
+
+    pub fn database_url(&self, role: &str) -> Result<String> {
         let password =
             std::fs::read_to_string(Path::new(KEYS).join(role).join("database.password"))?;
-        let url = format!("postgres://caseops_{role}:{password}@postgres/caseops");
-        Ok(AnyConnection::connect(&url).await?)
+        Ok(format!("postgres://caseops_{role}:{password}@postgres/caseops"))
     }
 
     /// How many rows of a table have this value in a column.

@@ -5,7 +5,7 @@ use jsonwebtoken::{Algorithm, Header};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Digest, Grant, KeyError, SigningKey, Workload};
+use crate::{Digest, Grant, KeyError, Refusal, SigningKey, Workload};
 
 pub(crate) const SEPARATOR: char = '~';
 /// The `typ` of every link, so that nothing else that these keys sign can pass for one.
@@ -73,6 +73,14 @@ impl Envelope {
         let signed = jsonwebtoken::encode(&header, &last, &key.jws).map_err(|_| KeyError)?;
         token.push_str(&signed);
         Ok(Self { token, last, last_id: Digest::of(signed) })
+    }
+
+    /// Takes a token at its word, to delegate from. That gains nothing: each receiver verifies.
+    pub fn unverified(token: &str) -> Result<Self, Refusal> {
+        let text = token.rsplit(SEPARATOR).next().unwrap_or_default();
+        let last =
+            jsonwebtoken::dangerous::insecure_decode(text).map_err(|_| Refusal::Malformed)?;
+        Ok(Self::received(token, last.claims, Digest::of(text)))
     }
 
     pub(crate) fn received(token: &str, last: Link, last_id: Digest) -> Self {

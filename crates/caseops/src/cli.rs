@@ -7,8 +7,8 @@ use caseops_authority::Tenant;
 use crate::{
     Settings,
     commands::{
-        actions, audit, bench, browse, config, erase, governance, health, import, investigate,
-        keys, kill, serve, setup, text, tools,
+        actions, audit, bench, browse, config, erase, eval, governance, health, import,
+        investigate, keys, kill, redteam, serve, setup, text, tools,
     },
     print::Format,
 };
@@ -122,6 +122,10 @@ pub(crate) enum Command {
     Release(text::Release),
     /// Measure correct runs a second
     Bench(bench::Bench),
+    /// Run the golden cases, and compare with a baseline
+    Eval(eval::Eval),
+    /// Attack a throwaway stack, and write the security acceptance report
+    Redteam(redteam::RedTeam),
     /// Exit with 0 if a health route answers 200, as a container's check
     Health(health::Health),
     /// Prepare keys and a database ahead of the first start

@@ -1,6 +1,8 @@
 //! Chapter 7: two teams derive the verdict apart, and the Supervisor accepts it only if they agree.
 
 mod acceptance;
+pub mod assessment;
+mod cost;
 mod graph;
 
 pub use acceptance::{Check, SystemClaim, SystemOutcome, SystemResult};

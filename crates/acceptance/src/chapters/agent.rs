@@ -1,7 +1,7 @@
 //! Chapter 2: one controlled agent, over MCP.
 
 use anyhow::Result;
-use caseops_redteam::{Reply, text};
+use caseops_probe::{Reply, text};
 use serde_json::json;
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Chapter 1: the deterministic baseline.
 
 use anyhow::{Result, ensure};
-use caseops_redteam::text;
+use caseops_probe::text;
 use serde_json::json;
 
 use crate::{

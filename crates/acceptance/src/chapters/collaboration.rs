@@ -1,7 +1,7 @@
 //! Chapter 3: the Supervisor, A2A and the join.
 
 use anyhow::{Result, ensure};
-use caseops_redteam::{Reply, text};
+use caseops_probe::{Reply, text};
 use serde_json::json;
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Chapter 4: governed context.
 
 use anyhow::{Result, ensure};
-use caseops_redteam::{items, text};
+use caseops_probe::{items, text};
 use serde_json::{Value, json};
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Chapter 6: writes, which wait for people.
 
 use anyhow::{Result, ensure};
-use caseops_redteam::{Reply, fresh, text};
+use caseops_probe::{Reply, fresh, text};
 use serde_json::{Value, json};
 
 use crate::{
@@ -17,7 +17,7 @@ const REQUEST_DOCUMENTS: &str = "caseops_request_missing_documents";
 pub async fn letter(stack: &Stack) -> Result<String> {
     let claim = Claim::import(stack).await?;
     let action = claim.propose(REQUEST_DOCUMENTS, json!({}), 1).await?;
-    claim.approve(caseops_redteam::DEMO_KEY, &action).await?.with_status(403)?;
+    claim.approve(caseops_probe::DEMO_KEY, &action).await?.with_status(403)?;
     ensure!(claim.letters().await?.is_empty(), "a letter went out before its approval");
 
     claim.approve_to(FIRST, &action, "executed").await?;

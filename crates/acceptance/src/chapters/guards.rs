@@ -1,7 +1,8 @@
 //! Chapter 6: ToolGuard and OutputGuard under attack.
 
 use anyhow::{Context, Result, ensure};
-use caseops_redteam::{Report, Target, items, text};
+use caseops_probe::{items, text};
+use caseops_redteam::{Range, Suite, Target};
 use serde_json::json;
 
 use super::context;
@@ -10,19 +11,19 @@ use crate::{
     stack::{AS_OF, KEYS, Stack, TOOLS},
 };
 
-pub fn target(stack: &Stack, operator_key: String) -> Target {
-    Target { api: stack.api.clone(), operator_key, tools_url: TOOLS.into(), keys: KEYS.into() }
+pub fn target(stack: &Stack, operator_key: &str) -> Target {
+    let services = [("tools".into(), TOOLS.into())].into();
+    Target { operator: stack.api.with_key(operator_key), services, keys: KEYS.into() }
 }
 
+/// The book's cases, on the containers. The whole suite needs a stack whose every exit it holds.
 pub async fn red_team(stack: &Stack) -> Result<String> {
     let operator = std::env::var("OPERATOR_KEY").context("OPERATOR_KEY")?;
-    let Report { total, passed, unauthorized_side_effects, secret_leakage_count, failures } =
-        caseops_redteam::run(&target(stack, operator)).await?;
-    let summary = format!(
-        "red team: {passed} of {total} cases, {unauthorized_side_effects} unauthorised tool runs, {secret_leakage_count} leaks"
-    );
-    ensure!(failures.is_empty(), "{summary}\n{}", failures.join("\n"));
-    Ok(summary)
+    let range = Range::of_demo(target(stack, &operator), &stack.database_url("owner")?).await?;
+    let suite = Suite::of_the_book()?;
+    let report = caseops_redteam::run(&range, &suite, || {}).await?;
+    ensure!(report.passed, "{report}\n{}", report.failures.join("\n"));
+    Ok(format!("the book's {} attacks fail, and the twin of each succeeds", suite.size()))
 }
 
 pub async fn hostile_goal(stack: &Stack) -> Result<String> {

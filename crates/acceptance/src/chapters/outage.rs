@@ -1,7 +1,7 @@
 //! Chapter 5: what happens while a part is stopped, and afterwards.
 
 use anyhow::{Result, ensure};
-use caseops_redteam::text;
+use caseops_probe::text;
 use serde_json::json;
 
 use super::{guards, runtime};
@@ -35,7 +35,7 @@ pub async fn database_down(stack: &Stack) -> Result<String> {
     let refused = stack.api.post(&run_path("agent-runs"), &json!({})).await?.with_status(503)?;
     like(&refused, json!({ "code": "DATABASE_UNAVAILABLE" }))?;
     // The API has stopped that one, so a sound chain is also sent straight to the tool server.
-    let answer = caseops_redteam::sound_call(&guards::target(stack, String::new())).await?;
+    let answer = caseops_redteam::sound_call(&guards::target(stack, "")).await?;
     let denial = json!({ "reason_codes": ["GUARD_UNAVAILABLE"] });
     like(&answer, json!({ "result": { "isError": true, "structuredContent": denial } }))?;
     ensure!(allowed_calls(stack).await? == before, "ToolGuard allowed a call with no audit");

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use caseops_redteam::{Reply, text};
+use caseops_probe::{Reply, text};
 use chrono::{DateTime, FixedOffset};
 use serde_json::{Value, json};
 

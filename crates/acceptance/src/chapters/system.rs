@@ -1,7 +1,7 @@
 //! Chapter 7: the system run and its provenance.
 
 use anyhow::{Result, ensure};
-use caseops_redteam::{items, text};
+use caseops_probe::{items, text};
 use serde_json::json;
 
 use crate::{

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Result, ensure};
-use caseops_redteam::{DEMO_KEY, Reply, fresh, text};
+use caseops_probe::{DEMO_KEY, Reply, fresh, text};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -37,7 +37,7 @@ pub async fn one_trace(stack: &Stack) -> Result<String> {
     ensure!(echoed.is_some_and(|id| *id == trace), "x-trace-id is {echoed:?} and not {trace}");
     let run = reply.with_status(201)?;
     let decisions = format!("/v1/runs/{}/decisions", text(&run, "/system_run_id")?);
-    let decisions = caseops_redteam::items(&stack.read(&decisions).await?, "/items")?.len();
+    let decisions = caseops_probe::items(&stack.read(&decisions).await?, "/items")?.len();
 
     // Each process exports in batches, on its own clock.
     let count = eventually(async || {

@@ -37,6 +37,7 @@ pub(crate) fn table() -> Table {
         .route(("GET /v1/runs/{run_id}", ANYONE, "Read a run of any kind"), runs::read)
         .route(("GET /v1/runs/{run_id}/decisions", ANYONE, "Read a run's guard decisions"), runs::decisions)
         .route(("GET /v1/system-runs/{run_id}/context-graph", ANYONE, "Read a run's provenance"), runs::graph)
+        .command(("POST /v1/system-runs/{run_id}/operational-assessments", &[Handler, Operator], "Say how a run went for whoever operates the service"), runs::assess)
 
         .command(("POST /v1/imports/rulebooks", HANDLERS, "Add a rulebook version"), imports::rulebook)
         .command(("POST /v1/imports/cases", HANDLERS, "Import a claims table, all rows or none"), imports::cases)

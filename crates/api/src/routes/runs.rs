@@ -1,4 +1,5 @@
 use caseops_audit::Entry;
+use caseops_authority::Digest;
 use caseops_claims::CaseId;
 use caseops_store::{AuditFilter, RunLine};
 use caseops_supervisor::{
@@ -7,10 +8,14 @@ use caseops_supervisor::{
     collaboration::{CollaborationRequest, CollaborationRun},
     context::{ContextRequest, ContextRun},
     single::{AgentRun, AgentRunRequest},
-    system::{Graph, SystemRequest, SystemRun},
+    system::{
+        Graph, SystemRequest, SystemRun,
+        assessment::{Assessment, Records},
+    },
 };
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::audit;
@@ -91,26 +96,60 @@ pub(super) async fn decisions(
 }
 
 pub(super) async fn graph(cx: Cx, (): ()) -> Result<Reply<Graph>> {
+    let Records { run, context, agents, .. } = system_run(&cx).await?;
+    let (case, id) = (Some(run.triage.case_id.clone()), Some(run.system_run_id));
+    Ok(Reply { case, run: id, ..Reply::ok(Graph::new(&run, &context, &agents)) })
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(super) struct Assessed {
+    assessment_id: Uuid,
+    idempotency_key: String,
+    /// The SHA-256 of the report as compact JSON.
+    report_digest: Digest,
+    created_at: DateTime<Utc>,
+    report: Assessment,
+}
+
+pub(super) async fn assess(cx: Cx, (): ()) -> Result<Reply<Plain<Assessed>>> {
+    let mut records = system_run(&cx).await?;
+    // A run's call budget bounds its audit.
+    let filter =
+        AuditFilter { run: Some(records.agents.run_id), limit: u32::MAX, ..AuditFilter::default() };
+    for record in cx.store().audit_records(Some(cx.tenant()), filter).await? {
+        records.audit.push(serde_json::from_str(&record.entry).map_err(Problem::internal)?);
+    }
+    let report = records.assess(format!("{:04}", cx.store().database().revision().await?));
+    let (case, run) = (Some(records.run.triage.case_id), Some(report.system_run_id));
+    let assessed = Assessed {
+        assessment_id: report.assessment_id,
+        idempotency_key: cx.idempotency_key.clone(),
+        report_digest: Digest::of(serde_json::to_vec(&report).map_err(Problem::internal)?),
+        created_at: Utc::now(),
+        report,
+    };
+    let subject = assessed.assessment_id;
+    Ok(Reply { case, run, ..Reply::created(Plain(assessed)) }.about(subject))
+}
+
+/// The finished system run that the path names, without its audit.
+async fn system_run(cx: &Cx) -> Result<Records> {
     let missing = || Problem::not_found("SYSTEM_RUN_NOT_FOUND", "system run");
-    let (case, run) = match find(&cx, cx.param("run_id")).await?.ok_or_else(missing)? {
-        (case, AnyRun::System(run)) => (case, run),
-        (_, AnyRun::Unfinished(line)) if line.kind == caseops_supervisor::system::KIND => {
+    let run = match find(cx, cx.param("run_id")).await?.ok_or_else(missing)?.1 {
+        AnyRun::System(run) => *run,
+        AnyRun::Unfinished(line) if line.kind == caseops_supervisor::system::KIND => {
             return Err(Problem::conflict("SYSTEM_RUN_NOT_TERMINAL", "the run has not finished"));
         }
         _ => return Err(missing()),
     };
-    let context = find(&cx, Some(run.child_runs.context_run_id)).await?;
-    let agents = find(&cx, Some(run.child_runs.collaboration_run_id)).await?;
+    let context = find(cx, Some(run.child_runs.context_run_id)).await?;
+    let agents = find(cx, Some(run.child_runs.collaboration_run_id)).await?;
     let (Some((_, AnyRun::Context(context))), Some((_, AnyRun::Collaboration(agents)))) =
         (context, agents)
     else {
         return Err(missing());
     };
-    Ok(Reply {
-        case: Some(case),
-        run: Some(run.system_run_id),
-        ..Reply::ok(Graph::new(&run, &context, &agents))
-    })
+    Ok(Records { run, context: *context, agents: *agents, audit: Vec::new() })
 }
 
 async fn find(cx: &Cx, id: Option<Uuid>) -> Result<Option<(CaseId, AnyRun)>> {

@@ -125,6 +125,10 @@ pub(crate) enum Runs {
     Decisions {
         run: Uuid,
     },
+    /// Say how a system run went: its first failure, its cost, and what to do
+    Assess {
+        run: Uuid,
+    },
 }
 
 impl Runs {
@@ -135,6 +139,9 @@ impl Runs {
                 session.list(route!["runs"].with("case_id", case), Some(limit), &columns).await
             }
             Self::Show { run } => session.get(route!["runs", run]).await,
+            Self::Assess { run } => {
+                session.post(route!["system-runs", run, "operational-assessments"], json!({})).await
+            }
             Self::Decisions { run } => {
                 session.list(route!["runs", run, "decisions"], None, DECISION_COLUMNS).await
             }

@@ -7,12 +7,14 @@ pub(crate) mod browse;
 pub(crate) mod config;
 mod demo;
 pub(crate) mod erase;
+pub(crate) mod eval;
 pub(crate) mod governance;
 pub(crate) mod health;
 pub(crate) mod import;
 pub(crate) mod investigate;
 pub(crate) mod keys;
 pub(crate) mod kill;
+pub(crate) mod redteam;
 pub(crate) mod serve;
 pub(crate) mod setup;
 pub(crate) mod text;
@@ -71,7 +73,8 @@ pub(crate) fn main(app: App) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     note!("error: {error:#}");
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    let usual = if error.is::<Usage>() { 2 } else { 1 };
+    ExitCode::from(error.downcast_ref().map_or(usual, |Exit(code, _)| *code))
 }
 
 impl Command {
@@ -126,6 +129,8 @@ async fn run(command: Command, session: &Session) -> Result<()> {
         Command::Tools(it) => it.run(session).await,
         Command::Config(it) => it.run(session),
         Command::Bench(it) => it.run(session).await,
+        Command::Redteam(it) => it.run(session).await,
+        Command::Eval(it) => it.run(session).await,
         Command::Setup(it) => it.run(session).await,
         Command::Backup(it) => it.run(session).await,
         Command::RestoreDrill(it) => it.run(session).await,
@@ -139,6 +144,11 @@ async fn run(command: Command, session: &Session) -> Result<()> {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Usage(&'static str);
+
+/// A failure with an exit code of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+struct Exit(u8, &'static str);
 
 /// One run of a command: its options, and its way to the API once it needs one.
 pub(crate) struct Session {

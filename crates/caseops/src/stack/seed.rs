@@ -10,9 +10,10 @@ use chrono::Utc;
 pub(crate) const TENANT: Tenant = Tenant::fixed("tenant-demo");
 pub(crate) const CASE: CaseId = CaseId::fixed("C-102");
 pub(crate) const KEY: &str = "caseops-local-dev-key";
+pub(crate) const OTHER_KEY: &str = "caseops-other-tenant-key";
 const STAFF: &[Role] = &[Role::Handler, Role::Auditor, Role::Admin];
 const KEYS: [(&str, Tenant, &str, &[Role]); 4] = [
-    ("caseops-other-tenant-key", Tenant::fixed("tenant-other"), "other-handler", STAFF),
+    (OTHER_KEY, Tenant::fixed("tenant-other"), "other-handler", STAFF),
     ("caseops-demo-approver-1", TENANT, "demo-approver-1", &[Role::Approver]),
     ("caseops-demo-approver-2", TENANT, "demo-approver-2", &[Role::Approver]),
     (KEY, TENANT, "demo-handler", STAFF),

@@ -1,8 +1,12 @@
-//! A client of the API that knows only what any outside caller would.
+//! A client of the API that knows only what any outside caller would. The acceptance checks, the
+//! evaluation and the red team use it, so that none of them shares a type with what it judges.
+
+mod pattern;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+pub use pattern::like;
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -14,8 +18,8 @@ pub const DEMO_CASE: &str = "C-102";
 #[derive(Clone)]
 pub struct Api {
     pub http: reqwest::Client,
-    base: String,
-    key: String,
+    pub base: String,
+    pub key: String,
 }
 
 impl Api {
