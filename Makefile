@@ -62,7 +62,7 @@ programs:
 	cargo build --workspace --bins
 
 # The official Python clients of MCP and A2A against the real program. Needs Python 3.11,
-# bubblewrap and git 2.52, which .ci/install puts in $(CACHE)/git.
+# Chromium for the console, bubblewrap and git 2.52, which .ci/install puts in $(CACHE)/git.
 interop: programs $(VENV)/requirements.txt
 	$(VENV)/bin/ruff check $(PYTHON_CODE)
 	$(VENV)/bin/ruff format --check $(PYTHON_CODE)
