@@ -1,6 +1,7 @@
-# `make acceptance` needs Docker, Compose v2 and make. The other targets say what they need.
+# `make acceptance` needs Docker, Compose v2 and make, and for chapter 10 what `release` needs.
+# The other targets say what they need.
 
-CHAPTERS := 01 02 03 04 05 06 07
+CHAPTERS := 01 02 03 04 05 06 07 08 09 10
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/caseops
 VENV := $(CACHE)/interop-venv
 PYTHON_CODE := examples/python-investigator tests/interop tests/real-model

@@ -13,7 +13,7 @@ use std::{io, net::SocketAddr, process::ExitCode};
 
 use anyhow::Result;
 use chapters::{agent, baseline, collaboration, context, effects, guards, logins};
-use chapters::{outage, runtime, system, telemetry};
+use chapters::{operations, outage, runtime, system, telemetry};
 use clap::Parser;
 use stack::Stack;
 
@@ -32,6 +32,8 @@ enum Command {
     },
     /// Read `compose logs --timestamps`, and say how long after PostgreSQL the stack was ready
     StartTime,
+    /// Make a system run, check that its assessment has this status, and print the assessment
+    Assess { status: operations::Status },
     /// Run checks against the stack
     Check {
         #[arg(required = true)]
@@ -77,6 +79,9 @@ async fn run(command: Command) -> Result<()> {
         Command::Mailbox => mailbox::serve().await?,
         Command::Isolation { agent, forbidden } => passed(isolation::check(&agent, &forbidden)?),
         Command::StartTime => println!("  {}", runtime::start_time(&standard_input()?)?),
+        Command::Assess { status } => {
+            println!("{}", operations::assess(&Stack::new()?, status).await?)
+        }
         Command::Check { checks } => {
             let stack = Stack::new()?;
             for check in checks {

@@ -7,6 +7,7 @@ pub mod context;
 pub mod effects;
 pub mod guards;
 pub mod logins;
+pub mod operations;
 pub mod outage;
 pub mod runtime;
 pub mod system;
