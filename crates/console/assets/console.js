@@ -1,5 +1,5 @@
-// Every page works without this script. It keeps what was typed when a form is refused, previews a
-// table before it is imported, and shows progress. The only markup that it inserts is the server's.
+// This script keeps what was typed when a form is refused, previews a table before it is imported,
+// and drives a batch to its end. The only markup that it inserts is the server's.
 "use strict";
 
 async function send(url, form, submitter, more = {}) {
@@ -22,10 +22,16 @@ async function showRefusal(form, response) {
   place.scrollIntoView({ block: "nearest" });
 }
 
+// The form stays busy until the next page shows, so that a second press sends nothing.
+function leave(url) {
+  location.assign(url);
+  return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
+}
+
 async function submit(form, submitter) {
   const response = await send(form.getAttribute("action"), form, submitter);
   if (!response.ok) return showRefusal(form, response);
-  location.assign(response.headers.get("location"));
+  return leave(response.headers.get("location"));
 }
 
 async function investigate(form) {
@@ -43,7 +49,7 @@ async function investigate(form) {
     output.textContent = form.dataset.batch.replace("#done", done).replace("#failed", failures.length);
   }
   progress.hidden = true;
-  if (failures.length === 0) return location.assign("/console?done=investigated");
+  if (failures.length === 0) return leave("/console?done=investigated");
   output.textContent += "\n" + failures.slice(0, 20).join("\n");
 }
 
@@ -63,18 +69,21 @@ document.addEventListener("submit", async (event) => {
 });
 
 let latestPreview = 0;
-document.addEventListener("change", async ({ target }) => {
+async function preview({ target, type }) {
   const [form, place] = [target.form, document.getElementById("preview")];
   if (!form?.dataset.preview || !form.elements.file.files.length) return;
   // A mapping belongs to one file and one rulebook.
-  if (["file", "rulebook"].includes(target.name)) place.replaceChildren();
+  if (type === "change" && ["file", "rulebook"].includes(target.name)) place.replaceChildren();
   const mine = ++latestPreview;
   form.querySelector(".refusal")?.remove();
   const response = await send(form.dataset.preview, form).catch(() => null);
-  if (!response?.ok) return showRefusal(form, response);
-  const markup = await response.text();
+  const markup = response?.ok && (await response.text());
   if (mine !== latestPreview) return;
+  if (!response?.ok) return showRefusal(form, response);
   const focused = document.activeElement.id;
   place.innerHTML = markup;
   document.getElementById(focused)?.focus();
-});
+}
+document.addEventListener("change", preview);
+// Choosing the same file again, after correcting it, counts as cancelling.
+document.addEventListener("cancel", preview);

@@ -109,6 +109,12 @@ pub(crate) fn number(count: impl Into<i64>) -> String {
     Value::Number(count.into().into()).to_string()
 }
 
+/// With no decimals or at least two, and never rounded.
+pub(crate) fn money(amount: &Value) -> String {
+    let text = amount.to_string();
+    if text.split_once('.').is_some_and(|(_, cents)| cents.len() == 1) { text + "0" } else { text }
+}
+
 /// Unknown is shown as such, and never as nothing.
 pub(crate) fn known(tongue: Tongue, value: Option<impl ToString>) -> Markup {
     html! { @match value { Some(value) => (value.to_string()), None => span.unknown { (tongue.say("unknown")) } } }

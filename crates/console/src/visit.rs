@@ -85,7 +85,7 @@ pub(crate) async fn admit(
             Some(visit) => layout::page(
                 visit,
                 &tongue.say("error-title"),
-                html! { h1 { (tongue.say("error-title")) } (alert) },
+                html! { h1 { (tongue.say("error-title")) } (alert) div { a.button href="/console" { (tongue.say("start-page")) } } },
             ),
             None => layout::bare(tongue, &here, alert),
         };

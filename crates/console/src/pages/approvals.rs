@@ -3,10 +3,11 @@
 use axum::extract::Path;
 use caseops_api::ActionView;
 use caseops_authority::Workload;
+use caseops_claims::CaseId;
 use caseops_release::encode;
 use caseops_store::{
     ActionStatus::{self, *},
-    Change, Preview, Proposal,
+    Change, Preview, Proposal, QueueLine,
     Role::Approver,
 };
 use maud::{Markup, html};
@@ -67,21 +68,42 @@ pub(crate) async fn page(visit: Visitor, Path(id): Path<String>) -> Result {
     let view: ActionView = visit.get(&format!("/v1/actions/{}", escaped(id))).await?;
     let (action, proposal) = (&view.action, &view.action.proposal);
     let title = visit.name("tool", &proposal.tool);
+    let verdict = match action.status {
+        PendingApproval => verdict(&visit, &proposal.case_id).await?,
+        _ => html! {},
+    };
     let content = html! {
         p.crumbs { a href="/console/approvals" { (visit.say("nav-approvals")) } }
         div.row { h1 { (title) } (badge(visit.tongue, "status", action.status)) }
         @if let Some(outcome) = &action.outcome {
-            div.alert.good[action.status == Executed] {
+            div.alert.toned data-code=(action.status) {
                 strong { (visit.name("ended", action.status)) }
                 p.lines { (outcome.detail) @if let Some(by) = &outcome.by { " — " (by) } " " (outcome.reason_codes.join(", ")) }
             }
         }
         div.columns {
-            div { (preview(&visit, proposal)) }
+            div { (preview(&visit, proposal)) (verdict) }
             aside { (terms(&visit, &view)) (decision(&visit, &view)) }
         }
     };
     visit.show(&title, content)
+}
+
+/// No write tool consults the triage, so the approver has to.
+async fn verdict(visit: &Visit, case: &CaseId) -> Result<Markup> {
+    #[derive(Deserialize)]
+    struct Case {
+        queue: Option<QueueLine>,
+    }
+    let Case { queue } = visit.get(&format!("/v1/cases/{}", escaped(case))).await?;
+    Ok(html! {
+        @if let Some(QueueLine { state, triage, .. }) = queue {
+            section.card.verdict data-code=(state) {
+                div.row { h2 { (visit.say("case-now")) } (badge(visit.tongue, "state", state)) }
+                p { (triage.map_or_else(|| visit.say("no-verdict"), |it| it.summary)) }
+            }
+        }
+    })
 }
 
 fn preview(visit: &Visit, proposal: &Proposal) -> Markup {
@@ -92,7 +114,7 @@ fn preview(visit: &Visit, proposal: &Proposal) -> Markup {
         vec![
             html! { (visit.name("field", field)) },
             html! { (from.as_deref().unwrap_or("—")) },
-            html! { (to.as_deref().unwrap_or("—")) },
+            html! { strong { (to.as_deref().unwrap_or("—")) } },
         ]
     };
     html! {
@@ -142,6 +164,7 @@ fn terms(visit: &Visit, ActionView { action, approvals }: &ActionView) -> Markup
         ("case-version", known(visit.tongue, Some(proposal.expected_version))),
         ("policy-version", html! { code { (proposal.policy_version) } }),
         ("expires", time(proposal.expires_at)),
+        ("action-id", html! { code { (proposal.action_id) } }),
         (
             "action-hash",
             html! { code title=(proposal.action_hash) { (proposal.action_hash.short(8)) } },

@@ -139,7 +139,7 @@ pub(crate) async fn page(visit: Visitor, Path((case, id)): Path<(CaseId, Documen
                     dl {
                         dt { (visit.say("label")) } dd { (info.label) }
                         dt { (visit.say("received")) } dd { (time(info.received_at)) }
-                        dt { (visit.say("signals")) } dd { @for signal in &info.signals { code { (signal) } " " } @if info.signals.is_empty() { "—" } }
+                        dt { (visit.say("signals")) } dd { @for signal in &info.signals { div title=(signal) { (visit.name("signal", signal)) } } @if info.signals.is_empty() { "—" } }
                         dt { "SHA-256" } dd { code { (info.sha256) } }
                     }
                 }

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
-    layout::{known, number, table},
+    layout::{known, money, number, table},
     visit::{Page, Result, Uploaded, Visit, Visitor, done, query},
 };
 
@@ -40,7 +40,7 @@ pub(crate) async fn page(visit: Visitor) -> Result {
             form.card.stack method="post" action="/console/import" enctype="multipart/form-data" data-preview="/console/import/preview" {
                 (visit.csrf_field())
                 div.fields {
-                    label { (visit.say("table-file")) input type="file" name="file" required accept=".csv,.tsv,.txt,.xlsx,.xls,.json,.jsonl"; }
+                    label { (visit.say("table-file")) input type="file" name="file" required accept=".csv,.tsv,.txt,.xlsx,.json,.jsonl"; }
                     label { (visit.say("rulebook")) select name="rulebook" { @for id in &ids { option { (id) } } } }
                 }
                 details {
@@ -52,7 +52,7 @@ pub(crate) async fn page(visit: Visitor) -> Result {
                     }
                 }
                 div.stack #preview aria-live="polite" { p.muted { (visit.say("table-hint")) } }
-                div { button.primary { (visit.say("import-all")) } }
+                div.commit { button.primary { (visit.say("import-all")) } }
             }
         }
         form.card.stack method="post" action="/console/import/rulebook" enctype="multipart/form-data" {
@@ -94,7 +94,7 @@ fn mapping(
     TablePreview { outline, errors, warnings, cases, sample }: &TablePreview,
 ) -> Markup {
     let rows = sample.iter().map(|(case, facts)| {
-        let amount = known(visit.tongue, facts.amount.map(Value::Number));
+        let amount = known(visit.tongue, facts.amount.map(|it| money(&Value::Number(it))));
         let dates = [facts.policy_start, facts.incident_date].map(|day| known(visit.tongue, day));
         [html! { (case) }, amount].into_iter().chain(dates).collect()
     });
@@ -118,9 +118,9 @@ fn mapping(
             p.alert.good { (visit.fill("table-ready", &[("count", &number(*cases as i64))])) }
             (table(visit.tongue, &["case", "field-amount", "field-policy_start", "field-incident_date"], rows.collect(), "nothing"))
         } @else if outline.fields.first().is_some_and(|(_, source)| source.is_none()) {
-            p.alert { (visit.say("choose-id-column")) }
+            p.alert.blocks { (visit.say("choose-id-column")) }
         } @else {
-            div.alert.bad role="alert" { strong { (visit.say("table-refused")) } ul lang="en" { @for error in errors { li { (error) } } } }
+            div.alert.bad.blocks role="alert" { strong { (visit.say("table-refused")) } ul lang="en" { @for error in errors { li { (error) } } } }
         }
         @if !warnings.is_empty() { div.alert { ul lang="en" { @for warning in warnings { li { (warning) } } } } }
     }

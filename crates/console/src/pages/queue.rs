@@ -57,7 +57,11 @@ pub(crate) async fn page(visit: Visitor) -> Result {
     let (page, counts): (_, QueueCounts) =
         tokio::try_join!(lines(&visit, &filter, &cursor, 50), visit.get(&counted))?;
     let (asked, title) = (query(&filter), visit.say("nav-queue"));
-    let empty = if counts.states.is_empty() { "queue-empty" } else { "queue-no-match" };
+    let empty = match (counts.states.is_empty(), asked.is_empty()) {
+        (true, true) => "queue-empty",
+        (false, true) => "queue-clear",
+        (_, false) => "queue-no-match",
+    };
     let content = html! {
         div.row.apart {
             h1 { (title) }
@@ -129,10 +133,15 @@ fn filters(visit: &Visit, filter: &QueueFilter, counts: &QueueCounts) -> Markup 
 
 fn row(visit: &Visit, line: &QueueLine) -> Vec<Markup> {
     let days = (Utc::now() - line.submitted_at).num_days().max(0);
+    let age = match days {
+        0 => "today",
+        1 => "one-day",
+        _ => "days",
+    };
     vec![
         case_link(&line.case_id),
         badge(visit.tongue, "state", line.state),
         html! { @match &line.triage { Some(triage) => (triage.summary), None => span.muted { (visit.say("no-verdict")) } } },
-        html! { span.nowrap title=(line.submitted_at.date_naive()) { (visit.fill("days", &[("days", &number(days))])) } },
+        html! { span.nowrap title=(line.submitted_at.date_naive()) { (visit.fill(age, &[("days", &number(days))])) } },
     ]
 }

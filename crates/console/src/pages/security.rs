@@ -64,18 +64,19 @@ async fn entries(visit: &Visit, tab: &str, search: &Search) -> Result<Markup> {
     );
     let page: Page<Entry> = visit.get(&target).await?;
     let row = |entry: &Entry| {
+        let result = entry.effect.as_ref().or(entry.outcome.as_ref());
         let about = entry.tool_name.as_ref().or(entry.subject.as_ref()).or(entry.purpose.as_ref());
         vec![
             html! { time.nowrap { (entry.at.format("%Y-%m-%d %H:%M:%S")) } },
             html! { @if let Some(event) = entry.security_event { (badge(visit.tongue, "event", <&str>::from(event))) br; } code { (entry.action) } },
             html! { (entry.user.as_ref().map_or("—", |user| user.as_str())) },
-            html! { (about.map_or("—", String::as_str)) },
-            html! { (entry.effect.as_ref().or(entry.outcome.as_ref()).map_or("—", String::as_str)) br; small { (entry.reason_codes.as_deref().unwrap_or_default().join(", ")) } },
+            html! { code { (about.map_or("—", String::as_str)) } },
+            html! { @for code in result.into_iter().chain(entry.reason_codes.iter().flatten()) { div { code { (code) } } } },
             html! { @if let Some(run) = entry.run_id { a.id href={ "/console/security/audit?run_id=" (run) } title=(run) { (run.to_string().rsplit('-').next().unwrap_or_default()) } } },
         ]
     };
     Ok(html! {
-        section.card.flush { (table(visit.tongue, &["when", "action", "who", "what", "result", "run"], page.items.iter().map(row).collect(), "no-records")) }
+        section.card.flush.log { (table(visit.tongue, &["when", "action", "who", "what", "result", "run-id"], page.items.iter().map(row).collect(), &format!("no-{tab}"))) }
         (paging(visit, &format!("/console/security/{tab}?{asked}"), page.next_cursor.as_ref()))
     })
 }
@@ -119,7 +120,8 @@ async fn audit_page(visit: &Visit, status: Markup) -> Result {
         }
         form.filters.card action="/console/security/audit" role="search" {
             label { (visit.say("run-id")) input name="run_id" value=(search.run_id); }
-            label { (visit.say("action")) input name="action" value=(search.action) placeholder="tool.decision"; }
+            label { (visit.say("action")) input name="action" value=(search.action) list="actions" placeholder="tool.decision"; }
+            datalist #actions { @for action in ["tool.decision", "tool.outcome", "action.approve", "document.screen", "case.erase"] { option value=(action) {} } }
             button { (visit.say("apply")) }
         }
         (records)

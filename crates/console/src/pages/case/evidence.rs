@@ -11,9 +11,9 @@ use serde::Deserialize;
 
 use super::Case;
 use crate::{
-    layout::{badge, case_path, form, known, time},
+    layout::{badge, case_path, form, known, money, time},
     pages::{document, run::Run},
-    visit::{Page, Result, Visit, escaped},
+    visit::{Page, Result, Tongue, Visit, escaped},
 };
 
 /// The statements of the run that gave the case its verdict. Retention may have removed it.
@@ -38,10 +38,12 @@ pub(super) async fn claims(visit: &Visit, case: &Case) -> Result<Vec<SystemClaim
     }
 }
 
-/// What both teams said alike is shown once.
+/// What both teams said alike is shown once. So is a statement that is the whole summary, which
+/// then leads with its evidence.
 pub(super) fn statements(
     visit: &Visit,
     case: &CaseId,
+    summary: &str,
     claims: &[SystemClaim],
     files: &[DocumentInfo],
 ) -> Markup {
@@ -54,9 +56,11 @@ pub(super) fn statements(
             None => merged.push((&claim.statement, claim.evidence_refs.iter().collect())),
         }
     }
+    let lead = merged.iter().position(|(said, _)| *said == summary);
+    let lead = lead.map_or((summary, Vec::new()), |at| merged.remove(at));
     html! {
         ul.statements {
-            @for (statement, cited) in merged {
+            @for (statement, cited) in [lead].into_iter().chain(merged) {
                 li { p { (statement) } div.cites { @for reference in cited { (citation(visit, case, reference, files)) } } }
             }
         }
@@ -75,7 +79,7 @@ fn citation(visit: &Visit, case: &CaseId, reference: &str, files: &[DocumentInfo
         (_, "risk-signal" | "risk-rule") => Some("#risk".into()),
         _ => None,
     };
-    html! { a.cite href=[target] title=(reference) { small { (visit.name("cite", kind)) } " " (name) } }
+    html! { a.cite href=[target] title=(reference) { small { (visit.name("cite", kind)) } " " (file.map_or(name, |file| &file.name)) } }
 }
 
 pub(super) fn checklist(visit: &Visit, case: &Case, may_act: bool) -> Markup {
@@ -98,7 +102,7 @@ pub(super) fn checklist(visit: &Visit, case: &Case, may_act: bool) -> Markup {
                     label { (visit.say("letter-language"))
                         select name="language" {
                             @for language in Language::ALL {
-                                option value=(language) selected[language == visit.0] { (crate::visit::Tongue(language).say("language")) }
+                                option value=(language) selected[language == visit.0] { (Tongue(language).say("language")) }
                             }
                         }
                     }
@@ -110,12 +114,13 @@ pub(super) fn checklist(visit: &Visit, case: &Case, may_act: bool) -> Markup {
 }
 
 pub(super) fn facts(visit: &Visit, case: &Case) -> Markup {
-    let money = |amount: &Option<String>| {
-        let amount = Value::Number(amount.as_ref()?.parse().ok()?);
+    let priced = |amount: &Option<String>| {
+        // An approved amount has the case's currency after it already.
+        let amount = money(&Value::Number(amount.as_ref()?.split(' ').next()?.parse().ok()?));
         Some(format!("{amount} {}", case.currency.as_deref().unwrap_or_default()))
     };
     let mut rows = vec![
-        ("field-amount", known(visit.tongue, money(&case.amount))),
+        ("field-amount", known(visit.tongue, priced(&case.amount))),
         ("field-incident_date", known(visit.tongue, case.incident_date)),
         ("field-policy_start", known(visit.tongue, case.policy_start)),
         ("field-policy_end", known(visit.tongue, case.policy_end)),
@@ -126,7 +131,9 @@ pub(super) fn facts(visit: &Visit, case: &Case) -> Markup {
         ),
         ("case-version", html! { (case.version) }),
     ];
-    rows.extend(money(&case.approved_amount).map(|amount| ("approved-amount", html! { (amount) })));
+    rows.extend(
+        priced(&case.approved_amount).map(|amount| ("approved-amount", html! { (amount) })),
+    );
     if let Some(claimant) = &case.claimant {
         let details = [
             ("field-claimant_name", &claimant.name),
@@ -157,13 +164,23 @@ pub(super) fn risk(visit: &Visit, case: &Case, all: &[Rules]) -> Markup {
     let own = |it: &&Rules| {
         it.rulebook_id == case.rulebook_id && Some(&it.version) == case.rulebook_version.as_ref()
     };
+    let triage = case.queue.as_ref().and_then(|line| line.triage.as_ref());
+    let reasons = triage.and_then(|it| it.review_reasons.as_deref()).unwrap_or_default();
+    // The API puts these English words in place of a text that no rule names.
+    let unlisted = Tongue(Language::English).say("unlisted");
+    let signal = |fact: &str, value: &Value| match value {
+        Value::Text(text) if *text == unlisted => visit.say("unlisted"),
+        Value::Number(_) if fact == "amount" => money(value),
+        _ => value.to_string(),
+    };
     html! {
         section.card #risk {
             div.row.apart { h2 { (visit.say("risk")) } (badge(visit.tongue, "class", Class::Restricted)) }
-            dl { @for (fact, value) in case.risk_signals.iter().flatten() { dt { (visit.name("field", fact)) } dd { (known(visit.tongue, value.as_ref())) } } }
+            dl { @for (fact, value) in case.risk_signals.iter().flatten() { dt { (visit.name("field", fact)) } dd { (known(visit.tongue, value.as_ref().map(|it| signal(fact, it)))) } } }
             @for rule in all.iter().filter(own).flat_map(|it| &it.review_rules) {
                 p.rule {
                     code { (rule.id) }
+                    @if reasons.contains(&rule.id.to_string()) { " " (badge(visit.tongue, "rule", "fired")) }
                     @for (fact, condition) in rule.when.each() { span { (visit.name("field", fact)) ": " (condition.describe(visit.0)) } }
                 }
             }

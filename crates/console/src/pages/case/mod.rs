@@ -70,7 +70,7 @@ pub(crate) async fn page(visit: Visitor, Path(id): Path<String>) -> Result {
             h1.id { (case.case_id) }
             @if let Some(line) = &case.queue { (badge(visit.tongue, "state", line.state)) }
         }
-        div.columns {
+        div.columns.case {
             div {
                 (verdict(&visit, &case, &claims, &files.items, may_act))
                 (evidence::checklist(&visit, &case, may_act))
@@ -101,10 +101,9 @@ fn verdict(
         section.card.verdict data-code=[triage.map(|it| it.recommended_action)] {
             h2 { (visit.say("verdict")) }
             @match triage {
-                Some(triage) => p.lead { (triage.summary) },
+                Some(triage) => (evidence::statements(visit, &case.case_id, &triage.summary, claims, files)),
                 None => p.muted { (visit.say(if case.erased { "case-erased" } else { "no-verdict" })) },
             }
-            (evidence::statements(visit, &case.case_id, claims, files))
             div.row {
                 @if may_act {
                     (form(visit, &case_path(&case.case_id), "", html! {

@@ -38,6 +38,6 @@ fn share(visit: &Visit, run: &CollaborationRun, own: &Share, parent: &Share) -> 
     ];
     html! {
         p.scopes { @for scope in &parent.scopes { @if own.scopes.contains(scope) { code { (scope) } } @else { del { (scope) } } " " } }
-        dl { @for (name, had, has) in limits { dt { (visit.say(name)) } dd { @if had != has { del { (had) } " " } b { (has) } } } }
+        dl { @for (name, had, has) in limits { div { dt { (visit.say(name)) } dd { @if had != has { del { (had) } " " } b { (has) } } } } }
     }
 }
