@@ -143,7 +143,6 @@ facts = Facts
 case-version = Case version
 approved-amount = Approved
 risk = Risk signals and rules
-unlisted = (a value that no rule lists)
 rule-fired = Applies
 record-review = Record a review
 review-hint = The case then leaves the queue until its facts change.

@@ -143,7 +143,6 @@ facts = 案件信息
 case-version = 案件版本
 approved-amount = 核准金额
 risk = 风险信号与规则
-unlisted = （规则未列出的值）
 rule-fired = 已触发
 record-review = 记录复核结论
 review-hint = 记录后案件将移出队列，直至其事实发生变化。

@@ -17,7 +17,9 @@ def browser():
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
     assert chromium, "install chromium, or set CHROMIUM to the program"
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium)
+        launched = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu"]
+        )
         yield launched
         launched.close()
 

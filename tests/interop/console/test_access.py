@@ -62,7 +62,7 @@ def test_chinese_reaches_the_verdict_and_the_letter(office, mailbox):
     follow(page, "H-3")
     press(page, "开始调查")
     expect(page.locator(".verdict")).to_contain_text("缺少材料")
-    expect(page.locator("#risk")).to_contain_text("规则未列出的值")
+    expect(page.locator("#risk")).to_contain_text("不低于 10,000")
     press(page, "申请发送补充材料通知")
     subject = page.locator(".words h3").inner_text()
     assert "材料" in subject

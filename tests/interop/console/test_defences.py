@@ -21,7 +21,7 @@ from .office import (
 )
 
 # The pages' own: one script and the logo.
-FOREIGN = "script:not([src='/console/console.js']), img:not(.brand img), marquee"
+FOREIGN = "script:not([src='/console/console.js']), img:not(.brand img), marquee, blink"
 
 
 def as_csv(*rows):
@@ -40,8 +40,9 @@ class Markup(dict):
 
 def test_markup_in_every_field_shows_as_text(office, mailbox):
     # The words of a claimant's name are redacted everywhere else, so it has its own.
-    bad, shown = Markup(name="<marquee>Testa</marquee>"), []
-    page = office.person("all-1", *EVERY_ROLE)
+    bad = Markup(name="<blink>Testa</blink>", email="<marquee>@example.test")
+    shown = []
+    page = office.person(bad["user"], *EVERY_ROLE)
 
     def look():
         assert page.locator(FOREIGN).count() == 0, page.url
@@ -53,6 +54,7 @@ def test_markup_in_every_field_shows_as_text(office, mailbox):
     rulebook = RULEBOOK.replace('"Claim form"', json.dumps(bad["required"]))
     rulebook = rulebook.replace('"Quote"', json.dumps(bad["alias"]))
     rulebook = rulebook.replace('"fire"', json.dumps(bad["value"]))
+    rulebook = rulebook.replace("inspected", json.dumps("<marquee>fact"))
     office.post("imports/rulebooks", content=rulebook)
     follow(page, "Import")
     choose_file(
@@ -83,7 +85,9 @@ def test_markup_in_every_field_shows_as_text(office, mailbox):
         "claimant_email": "h1@example.test",
         bad["header"]: "",
     }
-    choose_file(page.get_by_label("Table:"), "claims.csv", as_csv(row, row.values()))
+    other = dict.fromkeys(row, "") | {"case_id": "X-2", "claimant_email": bad["email"]}
+    table = as_csv(row, row.values(), other.values())
+    choose_file(page.get_by_label("Table:"), "claims.csv", table)
     expect(page.get_by_text("Every row can be read")).to_be_visible()
     look()
     press(page, "Import all rows")
@@ -116,9 +120,10 @@ def test_markup_in_every_field_shows_as_text(office, mailbox):
     page.get_by_label("How you found out").fill(bad["settlement"])
     press(page, "It did not")
 
+    office.key(bad["stopped"], "viewer")
     page.goto("/console/security/switches")
     page.get_by_label("Stops").select_option(label="User")
-    page.get_by_label("Name").fill("nobody")
+    page.get_by_label("Name").fill(bad["stopped"])
     page.get_by_label("Reason").fill(bad["switch"])
     press(page, "Stop it now")
 
@@ -131,6 +136,7 @@ def test_markup_in_every_field_shows_as_text(office, mailbox):
         look()
     text = "\n".join(shown)
     assert [field for field, markup in bad.items() if markup not in text] == []
+    assert "<marquee>fact" in text
     assert "<img src=x onerror=alert(2)>.txt" in text
     assert "<img src=x onerror=alert(3)>.eml" in text
 

@@ -255,3 +255,15 @@ def test_a_kill_switch_shows_in_the_run_and_the_audit(office):
     follow(page, "Kill switches")
     press(page, "Lift")
     expect(page.get_by_text("Nothing is stopped")).to_be_visible()
+
+
+def test_lifting_a_tenants_switch_leaves_the_one_for_all_tenants(office):
+    operator = office.key("operator-2", "operator")
+    switch = {"on": True, "target": "agent", "name": "risk", "reason": "A drill"}
+    for this_tenant in True, False:
+        office.post("switches", operator, json=switch | {"this_tenant": this_tenant})
+    page = office.person("operator-1", "operator")
+    with page.expect_navigation():
+        button(page.get_by_role("row", name="default"), "Lift").click()
+    expect(page.locator("tbody tr")).to_contain_text(["All tenants"])
+    expect(button(page, "Lift")).to_have_count(1)

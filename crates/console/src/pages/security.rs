@@ -140,6 +140,7 @@ pub(crate) async fn switches(visit: Visitor) -> Result {
             html! {
                 input type="hidden" name="target" value=(switch.target);
                 input type="hidden" name="name" value=(switch.name);
+                input type="hidden" name="this_tenant" value=(switch.tenant.is_some());
                 input type="hidden" name="reason" value="turned off in the console";
                 button name="on" value="false" { (visit.say("switch-off")) }
             },
@@ -184,15 +185,18 @@ pub(crate) struct Flip {
     name: String,
     reason: String,
     minutes: Option<u32>,
+    /// Without it, an operator who lifts a tenant's switch lifts the one for all tenants too.
+    #[serde(default)]
+    this_tenant: bool,
 }
 
 pub(crate) async fn switch(
     visit: Visitor,
-    Posted(Flip { on, target, name, reason, minutes }): Posted<Flip>,
+    Posted(Flip { on, target, name, reason, minutes, this_tenant }): Posted<Flip>,
 ) -> Result {
     let (name, seconds) =
         (Some(name.trim()).filter(|it| !it.is_empty()), minutes.map(|it| it.saturating_mul(60)));
-    let request = json!({ "on": on, "target": target, "name": name, "reason": reason, "expires_in_seconds": seconds });
+    let request = json!({ "on": on, "target": target, "name": name, "reason": reason, "expires_in_seconds": seconds, "this_tenant": this_tenant });
     visit.post::<IgnoredAny>("/v1/switches", request).await?;
     done("/console/security/switches", "saved")
 }

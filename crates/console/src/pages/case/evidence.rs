@@ -166,10 +166,7 @@ pub(super) fn risk(visit: &Visit, case: &Case, all: &[Rules]) -> Markup {
     };
     let triage = case.queue.as_ref().and_then(|line| line.triage.as_ref());
     let reasons = triage.and_then(|it| it.review_reasons.as_deref()).unwrap_or_default();
-    // The API puts these English words in place of a text that no rule names.
-    let unlisted = Tongue(Language::English).say("unlisted");
     let signal = |fact: &str, value: &Value| match value {
-        Value::Text(text) if *text == unlisted => visit.say("unlisted"),
         Value::Number(_) if fact == "amount" => money(value),
         _ => value.to_string(),
     };
