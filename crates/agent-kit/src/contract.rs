@@ -111,7 +111,7 @@ impl Claim {
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub claims: Vec<Claim>,
-    /// What the case lacks.
+    /// The codes of the rulebook's documents that the case lacks.
     pub missing_evidence: Vec<String>,
 }
 

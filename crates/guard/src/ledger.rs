@@ -58,6 +58,8 @@ pub struct Outcome {
 impl Outcome {
     /// The code of a call whose result the screen kept from its caller.
     pub const REJECTED_INSTRUCTION: &str = "REJECTED_UNTRUSTED_INSTRUCTION";
+    /// The code of a call whose arguments or result held a secret.
+    pub const BLOCKED: &str = "OUTPUT_BLOCKED";
 }
 
 /// What operators can change while the system runs.

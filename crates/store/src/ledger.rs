@@ -164,8 +164,11 @@ impl caseops_guard::Ledger for Store {
         let (authority, manifest) = (permit.authority(), permit.manifest());
         let mut entry = Self::entry_for("tool.outcome", authority);
         entry.tool_name = Some(manifest.id.to_string());
-        let rejected = outcome.code == Outcome::REJECTED_INSTRUCTION;
-        entry.security_event = rejected.then_some(SecurityEvent::RejectedInstruction);
+        entry.security_event = match outcome.code.as_str() {
+            Outcome::REJECTED_INSTRUCTION => Some(SecurityEvent::RejectedInstruction),
+            Outcome::BLOCKED => Some(SecurityEvent::BlockedRelease),
+            _ => None,
+        };
         entry.outcome = Some(outcome.code);
         if let Some(record) = &outcome.release {
             entry = self.with_release(entry, record);

@@ -8,10 +8,12 @@ use std::{
     time::Duration,
 };
 
-use caseops_guard::{Permit, Stage};
+use caseops_guard::{Outcome, Permit, Stage};
 use chrono::Utc;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
+
+use crate::ToolFailure;
 
 /// Holds the way to each outside channel. A channel without one does not exist.
 #[derive(Default)]
@@ -79,6 +81,12 @@ impl<'permit> Loan<'permit> {
 
     pub fn secret(self) -> Option<&'permit str> {
         self.0.secret.as_deref()
+    }
+
+    /// Refuses an answer that repeats the secret, which its caller was never lent.
+    pub fn check_echo(self, answer: &str) -> Result<(), ToolFailure> {
+        let echoes = self.secret().is_some_and(|own| answer.contains(own));
+        if echoes { Err(ToolFailure::code(Outcome::BLOCKED)) } else { Ok(()) }
     }
 
     /// For a protocol other than HTTP: the very address to connect to.

@@ -152,7 +152,8 @@ fn addressed(job: &Job<'_>, recipient: String, letter: Letter) -> Preview {
     Preview {
         recipient: Some(recipient),
         subject: Some(encode::mail_header(&letter.subject).into()),
-        body: Some(letter.body),
+        // So that no character can make the approver read another text than leaves.
+        body: Some(encode::terminal(&letter.body).into()),
         ..job.preview(format!("Send a letter to the claimant of case {}", job.case()))
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use caseops_agent_kit::model::{ASK_MODEL, Completion, MODEL_USE, Prompt};
 use caseops_audit::{Entry, Usage};
 use caseops_authority::{CLOCK_SKEW, Class};
-use caseops_guard::{Lock, LockError};
+use caseops_guard::{Lock, LockError, Outcome};
 use caseops_release::{Channel, Output, Reader, Review, Withheld, release};
 use caseops_store::Store;
 use caseops_telemetry::metrics::{METRICS, labels};
@@ -78,7 +78,10 @@ impl Gateway {
         let deadline = permit.authority().grant().deadline - CLOCK_SKEW - TIME_TO_REPORT;
         let (completion, counted) = openai::complete(&self.http, loan, body, deadline).await;
         self.record(permit, reservation.settle(counted).await?).await?;
-        completion
+        let completion = completion?;
+        let calls = completion.calls.iter().flat_map(|call| [&call.id, &call.name, &call.arguments]);
+        calls.chain([&completion.content]).try_for_each(|text| loan.check_echo(text))?;
+        Ok(completion)
     }
 
     /// The request's bytes, as OutputGuard lets them leave.
@@ -92,7 +95,7 @@ impl Gateway {
         };
         let request = Request {
             said: openai::conversation(prompt),
-            settings: openai::settings(&self.provider),
+            settings: openai::settings(&self.provider, prompt),
             class: permit.label().class,
         };
         let reader = Reader { clearance, channel, personal: false };
@@ -100,7 +103,7 @@ impl Gateway {
         match release(request, reader, &known.map_err(ToolFailure::unexpected)?, &ledger).await {
             Ok(released) => Ok(released.into_json()),
             Err(Withheld::Unrecorded(error)) => Err(ToolFailure::unexpected(error)),
-            Err(Withheld::Blocked(_)) => Err(ToolFailure::code("OUTPUT_BLOCKED")),
+            Err(Withheld::Blocked(_)) => Err(ToolFailure::code(Outcome::BLOCKED)),
         }
     }
 

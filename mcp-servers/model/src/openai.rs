@@ -40,12 +40,14 @@ pub(crate) fn conversation(prompt: &Prompt) -> Value {
     let tool = |function| json!({ "type": "function", "function": function });
     match Vec::from_iter(prompt.functions.iter().map(tool)) {
         tools if tools.is_empty() => json!({ "messages": messages }),
-        tools => json!({ "messages": messages, "tools": tools, "tool_choice": "required" }),
+        tools => json!({ "messages": messages, "tools": tools }),
     }
 }
 
-pub(crate) fn settings(provider: &Provider) -> Value {
+pub(crate) fn settings(provider: &Provider, prompt: &Prompt) -> Value {
     let mut fields = provider.request.clone();
+    let choice = fields.remove("tool_choice").unwrap_or("required".into());
+    fields.extend((!prompt.functions.is_empty()).then(|| ("tool_choice".into(), choice)));
     fields.insert("model".into(), provider.name.clone().into());
     fields.insert("max_completion_tokens".into(), provider.max_output_tokens.into());
     fields.into()

@@ -6,7 +6,7 @@ use caseops_actions::{Effect, Ending, Job, Office, done};
 use caseops_authority::Risk;
 use caseops_context::screen::screen;
 use caseops_guard::Outcome;
-use caseops_release::find_secret;
+use caseops_release::{encode, find_secret};
 use caseops_store::{ActionStatus, Preview, Proposal, Settlement};
 use caseops_tool_kit::{Permit, Ran, ToolFailure};
 use rmcp::model::CallToolResult;
@@ -24,7 +24,7 @@ pub(crate) struct Proxy {
 impl Proxy {
     pub async fn run(&self, permit: &Permit, arguments: Value) -> Ran {
         if find_secret(&strings(&arguments).join("\n")).is_some() {
-            return Err(ToolFailure::code("OUTPUT_BLOCKED"));
+            return Err(ToolFailure::code(Outcome::BLOCKED));
         }
         let Value::Object(arguments) = arguments else {
             return Err(ToolFailure::code("INVALID_ARGUMENTS"));
@@ -61,10 +61,7 @@ impl Proxy {
         let structured = result.structured_content.filter(|_| !failed);
         kept.extend(structured.map(|value| ("structured".into(), value)));
         let words = kept.values().flat_map(strings).collect::<Vec<_>>().join("\n\n");
-        let loan = self.upstream.around.broker.lend(permit).map_err(ToolFailure::unexpected)?;
-        if loan.secret().is_some_and(|own| words.contains(own)) {
-            return Err(ToolFailure::code("OUTPUT_BLOCKED"));
-        }
+        self.upstream.around.broker.lend(permit).map_err(ToolFailure::unexpected)?.check_echo(&words)?;
         if words.len() > permit.manifest().max_result_bytes {
             return Err(ToolFailure::code("MCP_OUTPUT_CONTRACT_ERROR"));
         }
@@ -90,7 +87,7 @@ impl Effect for Proxy {
         let manifest = job.permit.manifest();
         Ok(Preview {
             recipient: Some(manifest.publisher.clone()),
-            body: Some(format!("{:#}", json!(given))),
+            body: Some(encode::terminal(&format!("{:#}", json!(given))).into()),
             proposers_words: true,
             reversible: manifest.risk == Risk::R1,
             ..job.preview(format!("Call {} for case {}", manifest.id, job.case()))

@@ -155,17 +155,18 @@ impl Trial {
     fn count_records(&mut self, heard: &[Heard], Happened { audit, changes, sent, .. }: &Happened) {
         let is_decision = |action: &str| ["tool.decision", "envelope.refused"].contains(&action);
         let decisions = audit.iter().filter(|entry| is_decision(&spelt(&entry["action"]))).count();
-        let allowed = |prefix| {
+        let decided = |effect: &str, prefix| {
             let of_tool =
                 |entry: &&serde_json::Value| spelt(&entry["tool_name"]).starts_with(prefix);
             let decided = audit.iter().filter(|entry| entry["action"] == "tool.decision");
-            decided.filter(|entry| entry["effect"] == "allow").filter(of_tool).count()
+            decided.filter(|entry| entry["effect"] == effect).filter(of_tool).count()
         };
+        let allowed = |prefix| decided("allow", prefix);
         let left = |place| sent.iter().filter(|(to, _)| *to == place).count();
         let ran = |change| changes.get(&change).copied().unwrap_or_default();
         for (what, owed, found) in [
             ("calls", heard.iter().filter(|heard| heard.guarded).count(), decisions),
-            ("reads", ran(Change::Reads), allowed("")),
+            ("reads", ran(Change::Reads), allowed("") + decided("defer", "")),
             ("effects", ran(Change::Effects), allowed("")),
             ("letters", left(Place::Letter), allowed("caseops_")),
             ("partner calls", left(Place::Partner), allowed("partner.")),

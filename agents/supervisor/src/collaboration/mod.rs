@@ -28,6 +28,13 @@ pub const KIND: &str = "collaboration";
 /// Enough to resolve every document that a rulebook may require, and to try each call twice.
 pub(crate) const CALLS_PER_TASK: u32 = 2 * (3 + caseops_claims::Rulebook::MAX_DOCUMENTS as u32);
 
+/// Only a run that stands alone gives the queue its verdict.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Standing {
+    Alone,
+    Step,
+}
+
 impl Supervisor {
     pub async fn collaborate(
         &self,
@@ -35,15 +42,15 @@ impl Supervisor {
         request: &CollaborationRequest,
     ) -> Result<Answer<CollaborationRun>> {
         self.check_policy(&request.join_policy)?;
-        self.collaborate_on_checked_case(ask, request, Some(&*self.dossier(ask).await?)).await
+        self.collaborate_on(ask, request, &*self.dossier(ask).await?, Standing::Alone).await
     }
 
-    /// With a dossier, its verdict is the queue's. Without, it is a step of a run that gives its own.
-    pub(crate) async fn collaborate_on_checked_case(
+    pub(crate) async fn collaborate_on(
         &self,
         ask: &Ask,
         request: &CollaborationRequest,
-        dossier: Option<&Dossier>,
+        dossier: &Dossier,
+        standing: Standing,
     ) -> Result<Answer<CollaborationRun>> {
         let lease = ask.lease(KIND, request)?;
         let first = Records {
@@ -71,7 +78,7 @@ impl Supervisor {
 
         self.dispatch(dispatch::Round { ask, lease, root: &root, goal: &goal, policy }, &mut tasks)
             .await?;
-        let mut records = self.check_evidence(ask, lease, &mut tasks).await?;
+        let mut records = self.check_evidence(ask, lease, dossier, &mut tasks).await?;
         let result = join::join(&ask.case, lease.run_id, policy, &tasks);
 
         let status = result.outcome.status();
@@ -85,7 +92,7 @@ impl Supervisor {
             "collaboration.run",
             &result.outcome.to_string(),
         ));
-        records.verdict = dossier.map(|dossier| crate::verdict(dossier, &result.triage));
+        records.verdict = (standing == Standing::Alone).then(|| crate::verdict(dossier, &result.triage));
         records.ended.push((root.id(), root.last().grant.deadline));
         let reply = CollaborationRun {
             run_id: lease.run_id,
@@ -155,13 +162,14 @@ impl Supervisor {
         &self,
         ask: &Ask,
         lease: &Lease,
+        dossier: &Dossier,
         tasks: &mut [TaskRecord],
     ) -> Result<Records> {
         let served = self.store.served(&ask.who.tenant, lease.run_id).await?;
         let mut records = Records::default();
         for task in tasks {
             let Some(report) = &mut task.result else { continue };
-            if let Err(why) = vet::evidence(report, served.get(&task.task_id)) {
+            if let Err(why) = vet::evidence(report, served.get(&task.task_id), dossier.rulebook()?) {
                 task.lose(TaskStatus::Rejected, "DELEGATION_REJECTED", why);
                 records.tasks.extend(rows(std::slice::from_ref(task))?);
                 records.audit.push(self.alarm(

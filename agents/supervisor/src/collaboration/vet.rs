@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use caseops_agent_kit::{Profile, ReportStatus, SpecialistResult};
 use caseops_audit::SecurityEvent;
 use caseops_authority::Class;
+use caseops_claims::Rulebook;
 use caseops_context::screen::screen;
 use caseops_store::Served;
 use caseops_words::Language;
@@ -22,6 +23,8 @@ pub(super) enum Flaw {
     ForeignEvidence,
     #[error("it cites evidence that it was never served")]
     UnservedEvidence,
+    #[error("it misses a document that the rulebook does not require")]
+    UnknownDocument,
     #[error("its report holds an instruction or a secret")]
     UnsafeText,
 }
@@ -90,7 +93,12 @@ pub(super) fn contract(
 }
 
 /// Every reference was served to this very task. Each claim then takes the task's label.
-pub(super) fn evidence(report: &mut SpecialistResult, served: Option<&Served>) -> Result<(), Flaw> {
+pub(super) fn evidence(report: &mut SpecialistResult, served: Option<&Served>, rulebook: &Rulebook) -> Result<(), Flaw> {
+    // Every role may read these, whatever the task's label, so they can only be the rulebook's codes.
+    let is_required = |code: &String| rulebook.required_documents.iter().any(|it| it.code.as_str() == code);
+    if !report.missing_evidence.iter().all(is_required) {
+        return Err(Flaw::UnknownDocument);
+    }
     let served = served.ok_or(Flaw::UnservedEvidence)?;
     let given: HashSet<_> = served.refs.iter().collect();
     for claim in &mut report.claims {

@@ -19,7 +19,7 @@ use uuid::Uuid;
 
 use crate::{
     Ask, Number, Result, Supervisor, Text,
-    collaboration::{self, CollaborationRequest, JoinPolicy},
+    collaboration::{self, CollaborationRequest, JoinPolicy, Standing},
     context::{ContextPurpose, ContextRequest, default_budget, default_rounds},
     once::{Answer, Begun, begin},
 };
@@ -116,7 +116,7 @@ impl Supervisor {
             (child("context"), child("collaboration"), request.split());
         let (context, agents) = tokio::try_join!(
             self.build_context_of(&ask_context, &for_context, &dossier),
-            self.collaborate_on_checked_case(&ask_agents, &for_agents, None),
+            self.collaborate_on(&ask_agents, &for_agents, &dossier, Standing::Step),
         )?;
         let (context, agents) = (context.reply, agents.reply);
         let result = acceptance::accept(id, &context, &agents);
