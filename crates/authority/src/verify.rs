@@ -83,6 +83,14 @@ impl Verifier {
         Ok(Authority { envelope, chain, caller, ceiling })
     }
 
+    /// Whether a pinned key signed the first link, so that the token is no mere invention.
+    pub fn knows_root(&self, token: &str) -> bool {
+        let root = token.split(SEPARATOR).next().filter(|root| root.len() <= MAX_BYTES);
+        root.is_some_and(|root| {
+            self.check_signature(root, Digest::of(root), &self.keys.get()).is_ok()
+        })
+    }
+
     fn check_signature(
         &self,
         text: &str,

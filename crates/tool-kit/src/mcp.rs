@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use caseops_authority::{Authority, Refusal, Risk};
+use caseops_authority::{Authority, Risk};
 use caseops_guard::{APPROVALS_META, Call, Definition, Ledger, Manifest, SignedApproval};
 use caseops_telemetry::{Hosts, VERSION, http, trace};
 use chrono::Utc;
@@ -95,7 +95,7 @@ async fn authenticate<L: Ledger>(
         Err(refusal) => refusal,
     };
     // What anyone can make up without a key is not audited, or anyone could fill the disk.
-    if !matches!(refusal, Refusal::Malformed | Refusal::UnknownSigner | Refusal::BadSignature) {
+    if handler.server.verifier.knows_root(token) {
         // The answer is no whether or not this is recorded.
         let _ = handler.server.ledger.refuse(refusal).await;
     }

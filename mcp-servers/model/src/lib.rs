@@ -79,7 +79,8 @@ impl Gateway {
         let (completion, counted) = openai::complete(&self.http, loan, body, deadline).await;
         self.record(permit, reservation.settle(counted).await?).await?;
         let completion = completion?;
-        let calls = completion.calls.iter().flat_map(|call| [&call.id, &call.name, &call.arguments]);
+        let calls =
+            completion.calls.iter().flat_map(|call| [&call.id, &call.name, &call.arguments]);
         calls.chain([&completion.content]).try_for_each(|text| loan.check_echo(text))?;
         Ok(completion)
     }

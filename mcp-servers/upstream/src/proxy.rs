@@ -61,7 +61,12 @@ impl Proxy {
         let structured = result.structured_content.filter(|_| !failed);
         kept.extend(structured.map(|value| ("structured".into(), value)));
         let words = kept.values().flat_map(strings).collect::<Vec<_>>().join("\n\n");
-        self.upstream.around.broker.lend(permit).map_err(ToolFailure::unexpected)?.check_echo(&words)?;
+        self.upstream
+            .around
+            .broker
+            .lend(permit)
+            .map_err(ToolFailure::unexpected)?
+            .check_echo(&words)?;
         if words.len() > permit.manifest().max_result_bytes {
             return Err(ToolFailure::code("MCP_OUTPUT_CONTRACT_ERROR"));
         }

@@ -92,7 +92,8 @@ impl Supervisor {
             "collaboration.run",
             &result.outcome.to_string(),
         ));
-        records.verdict = (standing == Standing::Alone).then(|| crate::verdict(dossier, &result.triage));
+        records.verdict =
+            (standing == Standing::Alone).then(|| crate::verdict(dossier, &result.triage));
         records.ended.push((root.id(), root.last().grant.deadline));
         let reply = CollaborationRun {
             run_id: lease.run_id,
@@ -169,7 +170,8 @@ impl Supervisor {
         let mut records = Records::default();
         for task in tasks {
             let Some(report) = &mut task.result else { continue };
-            if let Err(why) = vet::evidence(report, served.get(&task.task_id), dossier.rulebook()?) {
+            if let Err(why) = vet::evidence(report, served.get(&task.task_id), dossier.rulebook()?)
+            {
                 task.lose(TaskStatus::Rejected, "DELEGATION_REJECTED", why);
                 records.tasks.extend(rows(std::slice::from_ref(task))?);
                 records.audit.push(self.alarm(

@@ -93,9 +93,14 @@ pub(super) fn contract(
 }
 
 /// Every reference was served to this very task. Each claim then takes the task's label.
-pub(super) fn evidence(report: &mut SpecialistResult, served: Option<&Served>, rulebook: &Rulebook) -> Result<(), Flaw> {
+pub(super) fn evidence(
+    report: &mut SpecialistResult,
+    served: Option<&Served>,
+    rulebook: &Rulebook,
+) -> Result<(), Flaw> {
     // Every role may read these, whatever the task's label, so they can only be the rulebook's codes.
-    let is_required = |code: &String| rulebook.required_documents.iter().any(|it| it.code.as_str() == code);
+    let is_required =
+        |code: &String| rulebook.required_documents.iter().any(|it| it.code.as_str() == code);
     if !report.missing_evidence.iter().all(is_required) {
         return Err(Flaw::UnknownDocument);
     }

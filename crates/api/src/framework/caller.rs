@@ -60,13 +60,7 @@ impl Cx {
         let SignedIn { who, roles, until } = Credential::of(&parts.headers).check(&api).await?;
         let admission = api.limits.admit(&who)?;
         if !allowed.iter().any(|role| roles.contains(role)) {
-            let denial = Entry {
-                subject: Some(route.into()),
-                effect: Some("deny".into()),
-                security_event: Some(SecurityEvent::Denial),
-                ..who.entry("route.decision")
-            };
-            api.store().audit(denial).await?;
+            api.store().audit(denial(&who, route)).await?;
             let names: Vec<_> = allowed.iter().map(Role::to_string).collect();
             return Err(Problem::forbidden(format!("this needs the role {}", names.join(" or "))));
         }
@@ -144,5 +138,15 @@ impl Cx {
             (false, false) => Class::Internal,
         };
         Reader { clearance, channel: Channel::Internal, personal }
+    }
+}
+
+/// The record of a request that its sender had no standing to make.
+pub(super) fn denial(who: &Principal, route: &str) -> Entry {
+    Entry {
+        subject: Some(route.into()),
+        effect: Some("deny".into()),
+        security_event: Some(SecurityEvent::Denial),
+        ..who.entry("route.decision")
     }
 }

@@ -11,7 +11,7 @@ pub(crate) type Result<T> = std::result::Result<T, Problem>;
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
     pub status: StatusCode,
-    code: &'static str,
+    pub code: &'static str,
     detail: String,
     reason_codes: Vec<String>,
 }
@@ -25,7 +25,7 @@ pub(super) struct Wire {
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     instance: Option<String>,
-    code: String,
+    pub code: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     request_id: Option<String>,
     /// Why a guard refused.
@@ -34,6 +34,8 @@ pub(super) struct Wire {
 }
 
 impl Problem {
+    pub const FORBIDDEN: &str = "FORBIDDEN";
+
     pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
         Self { status, code, detail: detail.to_string(), reason_codes: Vec::new() }
     }
@@ -60,7 +62,7 @@ impl Problem {
     }
 
     pub fn forbidden(detail: impl ToString) -> Self {
-        Self::new(StatusCode::FORBIDDEN, "FORBIDDEN", detail)
+        Self::new(StatusCode::FORBIDDEN, Self::FORBIDDEN, detail)
     }
 
     pub fn conflict(code: &'static str, detail: impl ToString) -> Self {

@@ -22,7 +22,7 @@ use caseops_supervisor::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Cx, Input, Problem, Reply, Result, openapi::Document};
+use super::{Cx, Input, Problem, Reply, Result, caller::denial, openapi::Document};
 use crate::Api;
 
 /// A route and who may call it.
@@ -183,6 +183,9 @@ async fn once<T: Output + DeserializeOwned>(
     let reply = match work.await {
         Ok(reply) => reply,
         Err(problem) => {
+            if problem.code == Problem::FORBIDDEN {
+                cx.store().audit(denial(&cx.who, route)).await?;
+            }
             if problem.status.is_client_error() {
                 hold.forget().await?;
             }

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 const AGENT: Workload = Workload::fixed("agent");
 const NOW: DateTime<Utc> = DateTime::from_timestamp(1_800_000_000, 0).unwrap();
+const RUN: Uuid = Uuid::from_u128(7);
 const HOPS: [Workload; 4] = [Workload::AUTHORITY, Workload::SUPERVISOR, AGENT, Workload::TOOLS];
 
 /// The authority's, the Supervisor's and the agent's, and one that is not pinned.
@@ -78,7 +79,7 @@ fn chain(mut change: impl FnMut(usize, &mut Handover, &mut usize)) -> Envelope {
         let (mut next, mut signer) = (handover(hop, grant), hop);
         change(hop, &mut next, &mut signer);
         envelope = Some(match envelope {
-            None => Envelope::issue(&KEYS[signer], Uuid::nil(), next).unwrap(),
+            None => Envelope::issue(&KEYS[signer], RUN, next).unwrap(),
             Some(parent) => parent.delegate(&KEYS[signer], next).unwrap(),
         });
     }
@@ -172,6 +173,61 @@ fn a_cached_parent_still_expires_and_still_needs_its_key() {
     fewer.unpin(KEYS[1].public().id());
     ring.set(fewer);
     assert_eq!(verifier.verify(envelope.token(), NOW).unwrap_err(), Refusal::UnknownSigner);
+}
+
+#[test]
+fn an_authority_says_whose_it_is_and_what_a_call_is_charged_to() {
+    let (verifier, envelope) = (verifier_with(ring()), chain(|_, _, _| {}));
+    let authority = verifier.verify(envelope.token(), NOW).unwrap();
+    assert_eq!(
+        (authority.caller(), authority.run(), authority.task()),
+        (&AGENT, RUN, Some(Uuid::max()))
+    );
+    assert!(authority.links().map(|link| &link.iss).eq(&HOPS[..3]));
+    assert!(authority.signing_keys().eq(KEYS[..3].iter().map(|key| key.public().id())));
+    assert!(authority.is_for(&Digest::of("payload")) && !authority.is_for(&Digest::of("other")));
+    let charges = |token: &str| {
+        let all = verifier.verify(token, NOW).unwrap().allowances();
+        Vec::from_iter(all.iter().map(|one| (one.calls, one.single_use)))
+    };
+    assert_eq!(charges(envelope.token()), [(10, false), (10, false), (1, true)]);
+    let for_client = Handover { to: Workload::TOOLS, ..handover(0, root()) };
+    assert_eq!(charges(Envelope::issue(&KEYS[0], RUN, for_client).unwrap().token()), [(10, false)]);
+
+    assert_eq!(Envelope::unverified(envelope.token()).unwrap().id(), envelope.id());
+    assert_eq!(format!("{envelope:?}"), format!("Envelope({:?})", envelope.id()));
+    let forged_at = |at| chain(|hop, _, signer| *signer = if hop == at { 3 } else { hop });
+    assert!(
+        verifier.knows_root(forged_at(2).token()) && !verifier.knows_root(forged_at(0).token())
+    );
+}
+
+#[test]
+fn a_chain_has_at_most_eight_links_and_32_kib() {
+    let refusal = |links: usize, padding: usize| {
+        let grant = Grant { depth: 9, credential: "k".repeat(padding), ..root() };
+        let mut envelope = Envelope::issue(&KEYS[0], RUN, handover(0, grant)).unwrap();
+        for _ in 1..links {
+            let next =
+                Handover { to: Workload::SUPERVISOR, ..handover(1, envelope.last().grant.child()) };
+            envelope = envelope.delegate(&KEYS[1], next).unwrap();
+        }
+        verify(envelope.token()).unwrap_err()
+    };
+    assert_eq!([refusal(8, 1), refusal(1, 23_000)], [Refusal::WrongAudience; 2]);
+    assert_eq!([refusal(9, 1), refusal(1, 25_000)], [Refusal::Malformed; 2]);
+}
+
+#[test]
+fn a_seal_names_its_signer_and_covers_its_message() {
+    let (ring, seal) = (ring().get(), KEYS[2].seal(b"said"));
+    assert_eq!((ring.signer(b"said", &seal), ring.signer(b"other", &seal)), (Some(&AGENT), None));
+    assert_eq!(ring.signer(b"said", &KEYS[3].seal(b"said")), None);
+    assert_eq!(serde_json::from_value::<KeyRing>(serde_json::json!(*ring)).unwrap(), *ring);
+    assert!(serde_json::from_str::<KeyRing>(r#"{ "agent": ["AAAA"] }"#).is_err());
+    assert_eq!(format!("{:?}", KEYS[2]), "SigningKey(agent)");
+    let digest = Digest::of("");
+    assert_eq!((digest.as_bytes()[0], digest.short(2)), (0xe3, "e3b0".into()));
 }
 
 #[test]

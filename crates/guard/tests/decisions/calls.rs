@@ -74,8 +74,14 @@ async fn each_check_denies_for_its_own_reason_and_is_audited() {
         (|s| s.manifest.allowed = [("part".into(), ["own".into()].into())].into(), &[PolicyAllow]),
         (|s| s.manifest.allowed = [("part".into(), [].into())].into(), &[ToolResourceMismatch]),
         (|s| s.definition.remote = Some(Arc::new(Serves(Ok(s.manifest.digest)))), &[PolicyAllow]),
-        (|s| s.definition.remote = Some(Arc::new(Serves(Ok(Digest::of(""))))), &[ToolDefinitionDrift]),
-        (|s| s.definition.remote = Some(Arc::new(Serves(Err(ToolUnavailable)))), &[ToolUnavailable]),
+        (
+            |s| s.definition.remote = Some(Arc::new(Serves(Ok(Digest::of(""))))),
+            &[ToolDefinitionDrift],
+        ),
+        (
+            |s| s.definition.remote = Some(Arc::new(Serves(Err(ToolUnavailable)))),
+            &[ToolUnavailable],
+        ),
     ];
     check(Scene::new, cases).await;
 }
@@ -83,7 +89,10 @@ async fn each_check_denies_for_its_own_reason_and_is_audited() {
 struct Serves(Result<Digest, Reason>);
 
 impl Remote for Serves {
-    fn digest<'a>(&'a self, _: &'a ToolName) -> Pin<Box<dyn Future<Output = Result<Digest, Reason>> + Send + 'a>> {
+    fn digest<'a>(
+        &'a self,
+        _: &'a ToolName,
+    ) -> Pin<Box<dyn Future<Output = Result<Digest, Reason>> + Send + 'a>> {
         Box::pin(async { self.0 })
     }
 }
@@ -91,7 +100,8 @@ impl Remote for Serves {
 fn sends_mail() -> Scene {
     let mut scene = Scene::new();
     let clearance = Class::Confidential;
-    scene.manifest.destination = Some(Destination { channel: "mail".into(), clearance, ids_only: false });
+    scene.manifest.destination =
+        Some(Destination { channel: "mail".into(), clearance, ids_only: false });
     scene
 }
 
@@ -102,7 +112,10 @@ async fn what_a_task_has_read_decides_where_it_may_send() {
         (|s| s.label.untrusted = true, &[PolicyAllow]),
         (|s| s.label.class = Class::Restricted, &[ToolDestinationDenied]),
         (
-            |s| (s.label.class, s.manifest.destination.as_mut().unwrap().ids_only) = (Class::Restricted, true),
+            |s| {
+                (s.label.class, s.manifest.destination.as_mut().unwrap().ids_only) =
+                    (Class::Restricted, true)
+            },
             &[PolicyAllow],
         ),
     ];
@@ -130,7 +143,10 @@ async fn each_switch_stops_the_call_by_itself() {
         (|s| s.stop(Target::User, "u").tenant = "t".parse().ok(), &[AuthorityRevoked]),
         (|s| s.stop(Target::User, "u").tenant = "other".parse().ok(), &[PolicyAllow]),
         (|s| s.stop(Target::Global, "").expires_at = Some(s.now), &[PolicyAllow]),
-        (|s| s.stop(Target::Global, "").expires_at = Some(s.now + TimeDelta::seconds(1)), &[ToolDisabled]),
+        (
+            |s| s.stop(Target::Global, "").expires_at = Some(s.now + TimeDelta::seconds(1)),
+            &[ToolDisabled],
+        ),
     ];
     check(sends_mail, cases).await;
 }
@@ -149,7 +165,9 @@ async fn the_policy_is_told_every_fact_of_a_call() {
     assert!(scene.decide().await.0.unwrap_err().reasons.contains(&ToolPolicyDenied));
 
     scene.cedar = "forbid (principal, action, resource) when { context.amount > 5 };";
-    for (amount, denied) in [("5", false), ("0", false), ("5.01", true), ("-1", true), ("five", true)] {
+    for (amount, denied) in
+        [("5", false), ("0", false), ("5.01", true), ("-1", true), ("five", true)]
+    {
         scene.arguments["more"] = amount.into();
         let reasons = scene.decide().await.0.unwrap_err().reasons;
         assert_eq!(reasons.contains(&ToolPolicyDenied), denied, "{amount}");
@@ -176,6 +194,7 @@ fn a_tool_is_listed_only_if_it_is_as_reviewed_and_within_the_grant() {
         let (guard, authority) = scene.guard();
         guard.visible(&authority).count()
     };
-    let (drifted, beyond) = (listed(|s| s.manifest.version.clear()), listed(|s| s.ceiling.scopes.clear()));
+    let (drifted, beyond) =
+        (listed(|s| s.manifest.version.clear()), listed(|s| s.ceiling.scopes.clear()));
     assert_eq!([listed(|_| {}), drifted, beyond], [1, 0, 0]);
 }

@@ -31,7 +31,8 @@ fn manifests_are_read_and_merged_and_no_name_is_served_twice() {
 fn no_agent_both_reads_restricted_data_and_sends_its_own_text_outside() {
     let mixes = |agent: Workload, change: fn(&mut Scene, &mut Destination)| {
         let mut scene = Scene::new();
-        let mut to = Destination { channel: "mail".into(), clearance: Class::Confidential, ids_only: false };
+        let mut to =
+            Destination { channel: "mail".into(), clearance: Class::Confidential, ids_only: false };
         change(&mut scene, &mut to);
         (scene.manifest.destination, scene.manifest.callers) = (Some(to), [agent.clone()].into());
         lock(&scene).check_registry(&Registry([(agent, scene.ceiling)].into())).is_err()
@@ -51,10 +52,12 @@ fn a_policy_is_refused_past_its_limits_or_without_passing_tests_of_both_kinds() 
     let refused = |text: &str, why| refusal(text).is_some_and(|said| said.contains(why));
     let nested = |depth| {
         let condition = format!("{}false{}", "(".repeat(depth), ")".repeat(depth));
-        let rule = format!("cedar = '''forbid (principal, action, resource) when {{ {condition} }};");
+        let rule =
+            format!("cedar = '''forbid (principal, action, resource) when {{ {condition} }};");
         Policy::DEFAULT.replacen("cedar = '''", &rule, 1)
     };
-    let padded = |size: usize| Policy::DEFAULT.to_owned() + &" ".repeat(size - Policy::DEFAULT.len());
+    let padded =
+        |size: usize| Policy::DEFAULT.to_owned() + &" ".repeat(size - Policy::DEFAULT.len());
     assert_eq!((refusal(&nested(15)), refusal(&padded(256 << 10))), (None, None));
     assert!(refused(&nested(16), "at most") && refused(&padded((256 << 10) + 1), "at most"));
 

@@ -5,8 +5,8 @@ use caseops_authority::{
     Refusal, Registry, Resource, Right, Risk, Scope, SigningKey, Tenant, Verifier, Workload,
 };
 use caseops_guard::{
-    Call, Controls, Decision, Definition, Denial, Effect, Label, Ledger, Lock, Manifest, Outcome, Permit,
-    Policy, Reason, Request, SignedApproval, Switch, Target, ToolGuard,
+    Call, Controls, Decision, Definition, Denial, Effect, Label, Ledger, Lock, Manifest, Outcome,
+    Permit, Policy, Reason, Request, SignedApproval, Switch, Target, ToolGuard,
 };
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
@@ -139,8 +139,10 @@ impl Scene {
         let mut ring = KeyRing::default();
         [&self.key, &self.other_key].iter().for_each(|key| ring.pin(key));
         let (ring, now, grant) = (Live::new(ring), self.now, self.grant.clone());
-        let payload = Digest::of_call(self.name, self.signed.as_ref().unwrap_or(&self.arguments)).ok();
-        let handover = Handover { to: Workload::TOOLS, grant, task: None, payload, nonce: Uuid::nil(), now };
+        let payload =
+            Digest::of_call(self.name, self.signed.as_ref().unwrap_or(&self.arguments)).ok();
+        let handover =
+            Handover { to: Workload::TOOLS, grant, task: None, payload, nonce: Uuid::nil(), now };
         let envelope = Envelope::issue(&self.key, Uuid::nil(), handover).unwrap();
         let registry = Registry([(Workload::PERSON, self.ceiling.clone())].into());
         let verifier = Verifier::new(Workload::TOOLS, ring.clone(), registry);
@@ -151,13 +153,16 @@ impl Scene {
 
     /// What the caller gets, and each recorded effect with what was charged for it.
     pub async fn decide(&self) -> (Result<Permit, Denial>, Vec<(Effect, Vec<Allowance>)>) {
-        let source = Policy::DEFAULT.replacen("cedar = '''", &format!("cedar = '''{}", self.cedar), 1);
+        let source =
+            Policy::DEFAULT.replacen("cedar = '''", &format!("cedar = '''{}", self.cedar), 1);
         let policy = Arc::new(Policy::load("v1".into(), &source).unwrap());
-        let controls = Arc::new(Controls { switches: self.switches.iter().cloned().collect(), policy });
+        let controls =
+            Arc::new(Controls { switches: self.switches.iter().cloned().collect(), policy });
         let ledger = Memory { controls, scene: self, recorded: Mutex::default() };
         let call = Call { name: self.name, arguments: &self.arguments, approvals: &self.approvals };
         let (guard, authority) = self.guard();
-        let decision = guard.authorize(Request { authority: &authority, call, now: self.now }, &ledger).await;
+        let decision =
+            guard.authorize(Request { authority: &authority, call, now: self.now }, &ledger).await;
         (decision, ledger.recorded.into_inner().unwrap())
     }
 }
@@ -194,7 +199,8 @@ impl Ledger for Memory<'_> {
         decision: &Decision<'_>,
         charge: Vec<Allowance>,
     ) -> Result<Option<Reason>, Self::Error> {
-        self.scene.audit_works
+        self.scene
+            .audit_works
             .then(|| self.recorded.lock().unwrap().push((decision.effect, charge)))
             .map(|()| None)
             .ok_or(std::fmt::Error)
@@ -208,4 +214,3 @@ impl Ledger for Memory<'_> {
         Err(std::fmt::Error)
     }
 }
-

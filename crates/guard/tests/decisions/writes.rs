@@ -48,7 +48,10 @@ async fn an_approval_counts_only_for_its_exact_action_and_while_all_behind_it_st
         (|s| _ = second(s, |_, _| {}), &[PolicyAllow]),
         (|_| {}, &[ToolSideEffectNotApproved]),
         (|s| s.writes(Risk::R2), &[PolicyAllow]),
-        (|s| _ = second(s, |a, _| a.approver = "first".parse().unwrap()), &[ToolSideEffectNotApproved]),
+        (
+            |s| _ = second(s, |a, _| a.approver = "first".parse().unwrap()),
+            &[ToolSideEffectNotApproved],
+        ),
         (|s| _ = second(s, |a, _| a.approver = a.proposer.clone()), &[ApprovalInvalid]),
         (|s| _ = second(s, |a, _| a.proposer = "other".parse().unwrap()), &[ApprovalInvalid]),
         (|s| _ = second(s, |a, _| a.action_id = Uuid::nil()), &[ApprovalInvalid]),
@@ -58,7 +61,10 @@ async fn an_approval_counts_only_for_its_exact_action_and_while_all_behind_it_st
         (|s| _ = second(s, |a, _| a.resource.id = "B".into()), &[ApprovalInvalid]),
         (|s| _ = second(s, |a, s| a.expires_at = s.now), &[ApprovalInvalid]),
         (|s| _ = second(s, |a, _| a.policy_version = "v0".into()), &[ApprovalStale]),
-        (|s| s.approvals.push(approval(s, "second").sign(&s.other_key).unwrap()), &[ApprovalInvalid]),
+        (
+            |s| s.approvals.push(approval(s, "second").sign(&s.other_key).unwrap()),
+            &[ApprovalInvalid],
+        ),
         (
             |s| {
                 second(s, |_, _| {});
@@ -79,7 +85,10 @@ async fn an_approval_counts_only_for_its_exact_action_and_while_all_behind_it_st
             &[AuthorityRevoked, ApprovalInvalid],
         ),
         (
-            |s| second(s, |_, _| {}).cedar = r#"forbid (principal == User::"second", action, resource);"#,
+            |s| {
+                second(s, |_, _| {}).cedar =
+                    r#"forbid (principal == User::"second", action, resource);"#
+            },
             &[ApprovalInvalid],
         ),
         (|s| second(s, |_, _| {}).grant.risk = Risk::R2, &[ToolRiskCeilingExceeded]),
@@ -98,8 +107,10 @@ async fn an_approved_call_spends_its_action_and_a_denied_one_spends_nothing() {
 
 #[tokio::test]
 async fn the_policy_and_untrusted_text_raise_a_writes_tier() {
-    const NOT_ALONE: &str = r#"forbid (principal == User::"u", action == Action::"act_alone", resource);"#;
-    const TWO: &str = r#"forbid (principal == User::"u", action == Action::"act_with_one_approver", resource);"#;
+    const NOT_ALONE: &str =
+        r#"forbid (principal == User::"u", action == Action::"act_alone", resource);"#;
+    const TWO: &str =
+        r#"forbid (principal == User::"u", action == Action::"act_with_one_approver", resource);"#;
     for (risk, cedar, untrusted, needed) in [
         (Risk::R0, TWO, true, 0),
         (Risk::R1, "", false, 0),
@@ -117,7 +128,11 @@ async fn the_policy_and_untrusted_text_raise_a_writes_tier() {
             _ => None,
         };
         let effect = if needed > 0 { Effect::Defer } else { Effect::Allow };
-        assert_eq!((waits_for, recorded[0].0), ((needed > 0).then_some(needed), effect), "{risk} {cedar}");
+        assert_eq!(
+            (waits_for, recorded[0].0),
+            ((needed > 0).then_some(needed), effect),
+            "{risk} {cedar}"
+        );
     }
 
     // A switch on either tier stops it.
