@@ -64,7 +64,8 @@ CREATE TABLE queue (
     PRIMARY KEY (tenant_id, case_id)
 );
 CREATE INDEX queue_by_age ON queue (tenant_id, submitted_at, case_id, state, tags);
-CREATE INDEX queue_by_state ON queue (tenant_id, state, tags);
+CREATE INDEX queue_by_state ON queue (tenant_id, state, submitted_at, case_id, tags);
+CREATE INDEX queue_by_finding ON queue (tenant_id, state, tags);
 
 -- What handlers concluded.
 CREATE TABLE reviews (
@@ -190,14 +191,16 @@ CREATE TABLE link_usage (
     expires_at BIGINT NOT NULL
 );
 
--- What the tool server gave each task: its evidence references and its label.
+-- What the tool server gave each task: its evidence references, and its label as twice
+-- the class, plus 1 if it was untrusted.
 CREATE TABLE served_evidence (
     run_id TEXT NOT NULL,
     task_id TEXT NOT NULL,
     tenant_id TEXT NOT NULL,
+    label BIGINT NOT NULL,
     body TEXT NOT NULL
 );
-CREATE INDEX served_evidence_by_run ON served_evidence (run_id);
+CREATE INDEX served_evidence_by_run ON served_evidence (run_id, label);
 
 -- Running totals for the model's budgets. An `account` is a run's id or a date.
 CREATE TABLE model_spending (

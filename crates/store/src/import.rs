@@ -11,7 +11,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
     Result, Store, queue,
-    sql::{Cell, Insert, ROWS_AT_ONCE, Row, Statement, cells, json, placeholders, sql},
+    sql::{Cell, Insert, ROWS_AT_ONCE, Row, Statement, cells, json, sql},
 };
 
 const CASES: Insert = Insert(
@@ -120,8 +120,9 @@ async fn by_case(
     records: &[CaseRecord],
     on: &mut AnyConnection,
 ) -> Result<HashMap<String, Row>> {
-    let ids = placeholders(2, records.len());
-    let text = format!("SELECT case_id, {columns_from} WHERE tenant_id = $1 AND case_id IN {ids}");
+    // With `IN`, PostgreSQL keeps a plan made for an empty table, and reads the whole tenant each time.
+    let one = |n| format!("SELECT case_id, {columns_from} WHERE tenant_id = $1 AND case_id = ${n}");
+    let text = Vec::from_iter((2..).take(records.len()).map(one)).join(" UNION ALL ");
     let values = [Cell::from(tenant)].into_iter().chain(records.iter().map(|r| Cell::from(&r.id)));
     let rows = Statement::new(AssertSqlSafe(text), values).all(on).await?;
     rows.into_iter().map(|row| Ok((row.text(0)?, row))).collect()

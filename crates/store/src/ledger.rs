@@ -114,9 +114,18 @@ impl caseops_guard::Ledger for Store {
     async fn label(&self, of: &Authority) -> Result<Label> {
         // The Supervisor takes on the labels of all the tasks that it delegated.
         let own = of.task().filter(|_| *of.caller() != Workload::SUPERVISOR);
-        let served = self.served(&of.grant().tenant, of.run()).await?;
-        let read = served.iter().filter(|(task, _)| own.is_none_or(|own| own == **task));
-        Ok(read.fold(Label::HANDED, |label, (_, served)| label.raise(served.label)))
+        // A token may have made a million calls, so only the highest row and one untrusted are read.
+        let decisive = sql!(
+            "SELECT body FROM (SELECT body FROM served_evidence WHERE run_id = $2 AND tenant_id = $1
+                AND ($3 = '' OR task_id = $3) ORDER BY label DESC LIMIT 1) highest
+             UNION ALL SELECT body FROM (SELECT body FROM served_evidence WHERE run_id = $2 AND tenant_id = $1
+                AND ($3 = '' OR task_id = $3) AND label IN (1, 3, 5, 7) LIMIT 1) untrusted",
+            &of.grant().tenant,
+            of.run(),
+            own.map(String::from).unwrap_or_default()
+        );
+        let served: Vec<Served> = decisive.bodies(self.pool()).await?;
+        Ok(served.iter().fold(Label::HANDED, |label, served| label.raise(served.label)))
     }
 
     async fn commit(
@@ -178,7 +187,8 @@ impl caseops_guard::Ledger for Store {
             let label = Label { class: manifest.class, untrusted: manifest.untrusted };
             let (task, body) =
                 (authority.task().unwrap_or_default(), json(&Served { label, refs })?);
-            write.served.push(cells![authority.run(), task, permit.tenant(), body]);
+            let rank = 2 * label.class as i64 + i64::from(label.untrusted);
+            write.served.push(cells![authority.run(), task, permit.tenant(), rank, body]);
         }
         Store::commit(self, write).await.map(drop)
     }

@@ -173,11 +173,13 @@ impl Store {
         let days = filter.min_age_days.map(|days| chrono::TimeDelta::days(days.into()));
         let newest = days.map_or(i64::MAX, |days| (Utc::now() - days).timestamp_micros());
         let mut values = cells![tenant, at, case, newest, limit];
-        // Concatenated, so that the index by age is walked and nothing need be sorted.
-        let mut narrow = match filter.state {
-            Some(state) => format!("state || '' = '{state}'"),
-            None => "state NOT IN ('reviewed', 'erased')".into(),
-        };
+        // An open case has a reason or an unknown fact only while it waits for a reviewer.
+        let needs_review = filter.reason.is_some() || filter.unknown.is_some();
+        let mut narrow =
+            match filter.state.or(needs_review.then_some(QueueState::RouteToHumanReviewer)) {
+                Some(state) => format!("state = '{state}'"),
+                None => "state NOT IN ('reviewed', 'erased')".into(),
+            };
         let tags = [('r', &filter.reason), ('u', &filter.unknown), ('m', &filter.missing)];
         let tags =
             tags.into_iter().filter_map(|(kind, name)| Some(("tags", tag(kind, name.as_ref()?))));

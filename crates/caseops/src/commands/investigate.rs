@@ -23,7 +23,7 @@ pub(crate) struct Investigate {
     /// Queue a letter for approval for each case that lacks documents
     #[arg(long)]
     propose: bool,
-    /// How many cases at once [default: 32, or 2 if a model is configured here]
+    /// How many cases at once [default: 12, or 2 if a model is configured here]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroU8>,
 }
@@ -63,7 +63,7 @@ impl Investigate {
             .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} cases, {eta} left")?);
 
         let (mut tally, mut failed) = (BTreeMap::<String, usize>::new(), 0);
-        let usual = if session.settings.model.is_some() { 2 } else { 32 };
+        let usual = if session.settings.model.is_some() { 2 } else { 12 };
         let jobs = self.jobs.map_or(usual, NonZeroU8::get).into();
         let mut lines = stream::iter(&cases)
             .map(async |case| {

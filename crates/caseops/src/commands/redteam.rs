@@ -1,10 +1,10 @@
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use caseops_redteam::{Range, Suite};
 use indicatif::ProgressBar;
 
-use super::{Session, Usage, read_file};
+use super::{Session, Usage, read_file, serve::interruption};
 use crate::print::{Format, note, say};
 
 #[derive(clap::Args)]
@@ -36,9 +36,14 @@ impl RedTeam {
         let unwritable = || format!("cannot write in {}", self.output.display());
         fs::create_dir_all(&self.output).with_context(unwritable)?;
 
+        let interrupted = interruption()?;
         let range = Range::start(&std::env::current_exe()?).await?;
         let progress = ProgressBar::new(suite.size() as u64);
-        let report = caseops_redteam::run(&range, &suite, || progress.inc(1)).await?;
+        // Returning drops the range, which ends its stack and removes its folder.
+        let report = tokio::select! {
+            report = caseops_redteam::run(&range, &suite, || progress.inc(1)) => report?,
+            () = interrupted => bail!("interrupted"),
+        };
         progress.finish_and_clear();
         let json = serde_json::to_value(&report)?;
         for (kind, text) in [("json", format!("{json:#}\n")), ("html", report.page())] {

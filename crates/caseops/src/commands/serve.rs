@@ -69,7 +69,7 @@ impl Serve {
 }
 
 #[cfg(unix)]
-fn interruption() -> Result<impl Future<Output = ()>> {
+pub(super) fn interruption() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -82,6 +82,6 @@ fn interruption() -> Result<impl Future<Output = ()>> {
 }
 
 #[cfg(not(unix))]
-fn interruption() -> Result<impl Future<Output = ()>> {
+pub(super) fn interruption() -> Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
