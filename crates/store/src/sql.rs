@@ -31,7 +31,8 @@ macro_rules! cell_from {
 }
 cell_from!(String => |text| Self::Text(text));
 cell_from!(Vec<u8> => |bytes| Self::Bytes(bytes));
-cell_from!(i64, i32, u32, bool => |number| Self::Int(i64::from(number)));
+cell_from!(i64 => |number| Self::Int(number));
+cell_from!(i32, u32, bool => |number| Self::Int(i64::from(number)));
 cell_from!(DateTime<Utc> => |time| Self::Int(time.timestamp_micros()));
 cell_from!(
     &str, &String, uuid::Uuid, caseops_authority::Digest, &caseops_authority::Tenant,

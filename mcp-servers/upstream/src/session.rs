@@ -50,8 +50,10 @@ pub struct Upstream {
     pub(crate) around: Surroundings,
     session: Mutex<Option<Session>>,
     /// When it was last asked, and each tool's digest if it answered.
-    listing: Mutex<Option<(Instant, Option<BTreeMap<ToolName, Digest>>)>>,
+    listing: Mutex<Option<(Instant, Option<Digests>)>>,
 }
+
+type Digests = BTreeMap<ToolName, Digest>;
 
 struct Session {
     service: RunningService<RoleClient, ()>,
@@ -155,7 +157,7 @@ impl Upstream {
         Ok(Session { service, _child })
     }
 
-    async fn digests(&self) -> Option<BTreeMap<ToolName, Digest>> {
+    async fn digests(&self) -> Option<Digests> {
         // A second try is on a new connection, in case the server has restarted.
         let tools = match self.list().await {
             Ok(tools) => Ok(tools),
