@@ -71,6 +71,7 @@ pub(crate) struct Options {
 }
 
 #[derive(clap::Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(crate) enum Command {
     /// Investigate a claim, then watch a fooled agent get nowhere
     Demo,

@@ -93,7 +93,8 @@ impl Bench {
         if self.cases.is_empty() {
             client
                 .each(route!["cases"], Some(10_000), |case| {
-                    Ok(self.cases.push(text(&case, "/case_id").parse()?))
+                    self.cases.push(text(&case, "/case_id").parse()?);
+                    Ok(())
                 })
                 .await?;
         }

@@ -57,9 +57,10 @@ impl Input {
             (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::new(io::stdout()));
         let mut answer = |text: &str, flush: bool| -> Result<()> {
             writeln!(out, "{}", serde_json::to_string(&decide(text))?)?;
-            Ok(if flush {
-                out.flush()?
-            })
+            if flush {
+                out.flush()?;
+            }
+            Ok(())
         };
         if let Some(text) = self.text {
             return answer(&text, true);
