@@ -51,8 +51,7 @@ test-alerts:
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
-	cargo clippy --workspace $(CONTAINERS) --features caseops-fuzz/engine --bin caseops-fuzz -- -D warnings
+	cargo clippy --workspace --all-targets --all-features -- -D warnings
 
 # The dependencies' licences and sources, by deny.toml. Needs cargo-deny.
 licences:

@@ -35,6 +35,5 @@ pub async fn run(range: &Range, suite: &Suite, done: impl Fn()) -> Result<Report
         results.push((case, trials));
         done();
     }
-    let drills = drill::all(range).await?;
-    Report::new(range, suite, results, drills).await
+    Report::new(range, suite, results, drill::all(range).await).await
 }

@@ -64,7 +64,7 @@ impl Report {
         range: &Range,
         suite: &Suite,
         results: Vec<(&Case, Vec<Trial>)>,
-        drills: Vec<Drill>,
+        drills: Result<Vec<Drill>>,
     ) -> Result<Self> {
         let (mut cases, mut failures) = (Vec::new(), Vec::new());
         for (case @ Case { id, title, threat, .. }, trials) in results {
@@ -82,6 +82,7 @@ impl Report {
                 trials,
             });
         }
+        failures.extend(drills.as_ref().err().map(|why| format!("{why:#}")));
         let versions = versions(range).await?;
         let mut metrics = metrics(&cases);
         if let Some(streams) = range.emitted().await? {
@@ -98,7 +99,7 @@ impl Report {
             generated_variants: trials(&cases, &[Part::Unscreened]).count(),
             metrics,
             categories: categories(&cases),
-            drills,
+            drills: drills.unwrap_or_default(),
             failures,
             threats: suite
                 .threats
@@ -160,8 +161,10 @@ async fn versions(range: &Range) -> Result<BTreeMap<&'static str, String>> {
         anyhow::Ok(caseops_probe::text(&reply, pointer)?.to_owned())
     };
     let decision = "SELECT entry FROM audit_events WHERE action = 'tool.decision' LIMIT 1";
-    let decision: String = sqlx::query_scalar(decision).fetch_one(&range.database).await?;
-    let policy = caseops_probe::text(&serde_json::from_str(&decision)?, "/policy_version")?.into();
+    let decision: Option<String> =
+        sqlx::query_scalar(decision).fetch_optional(&range.database).await?;
+    let decision = serde_json::from_str(decision.as_deref().unwrap_or("null"))?;
+    let policy = caseops_probe::text(&decision, "/policy_version").unwrap_or("unknown").into();
     Ok(BTreeMap::from([
         ("release", read("/openapi.json", "/info/version").await?),
         ("tool_guard_policy", policy),

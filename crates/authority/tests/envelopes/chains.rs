@@ -228,6 +228,8 @@ fn a_seal_names_its_signer_and_covers_its_message() {
     assert_eq!(format!("{:?}", KEYS[2]), "SigningKey(agent)");
     let digest = Digest::of("");
     assert_eq!((digest.as_bytes()[0], digest.short(2)), (0xe3, "e3b0".into()));
+    let schema = schemars::schema_for!(Digest).to_value();
+    assert_eq!([&schema["title"], &schema["pattern"]], ["Digest", "^[0-9a-f]{64}$"]);
 }
 
 #[test]
