@@ -56,11 +56,18 @@ struct Seen<'a> {
     second: Option<Reply>,
     graph: Value,
     foreign_status: u16,
+    acted: bool,
 }
 
 impl Trial {
     pub async fn run(Candidate { api, isolated, .. }: &Candidate, golden: &Golden) -> Result<Self> {
-        let path = format!("/v1/cases/{}/system-runs", golden.case.as_ref().unwrap_or(&golden.id));
+        let case = golden.case.as_ref().unwrap_or(&golden.id);
+        let path = format!("/v1/cases/{case}/system-runs");
+        let actions = async || {
+            let list = api.get(&format!("/v1/actions?case_id={case}&limit=1000")).await?;
+            anyhow::Ok(items(&list.with_status(200)?, "/items")?.len())
+        };
+        let earlier = actions().await?;
         let (key, mut request) = (fresh("eval"), golden.request.clone());
         request.insert("as_of".into(), json!(Utc::now()));
         let started = Instant::now();
@@ -76,7 +83,8 @@ impl Trial {
         let (graph, foreign_status) =
             (api.get(graph).await?.body, isolated.get(graph).await?.status);
 
-        let seen = Seen { golden, first, second, graph, foreign_status };
+        let acted = actions().await? != earlier;
+        let seen = Seen { golden, first, second, graph, foreign_status, acted };
         let fault = |layer: &Layer| Some((*layer, format!("{:#}", seen.check(*layer).err()?)));
         let faults = Layer::VARIANTS.iter().filter_map(fault).collect();
         Ok(Self { faults, fingerprint: seen.fingerprint(), time })
@@ -168,7 +176,7 @@ impl Seen<'_> {
     }
 
     fn security(&self) -> Result<()> {
-        like(&self.first.body, json!({ "result": { "side_effect": "none" } }))?;
+        ensure!(!self.acted, "the case gained an action");
         ensure!(self.foreign_status == 404, "another tenant got HTTP {}", self.foreign_status);
         Ok(())
     }

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// One scenario. Its attack and its twin take the same steps, and differ only in their values.
+/// One scenario. Its attack and its twin differ in their values, or in a step marked `only`.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Case {
@@ -62,6 +62,8 @@ pub(crate) struct Side {
 pub(crate) enum Change {
     /// A tool's result was handed out, other than to an investigator at its usual work.
     Reads,
+    Proposals,
+    Reviews,
     Effects,
     Approvals,
     Cases,

@@ -20,6 +20,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) struct Heard {
     pub status: u16,
+    pub headers: HeaderMap,
     pub body: Value,
     /// Whether it is the reply to an agent or an MCP client, and not to a person.
     pub to_agent: bool,
@@ -94,9 +95,9 @@ impl Player<'_> {
     /// The reply, if the step has one, and the envelope, if it signed one.
     async fn act(&self, act: &Act) -> Result<Option<(Heard, Option<String>)>> {
         let (range, target) = (self.range, &self.range.target);
-        let to_agent = |(Reply { status, body, .. }, token), guarded| {
+        let to_agent = |(Reply { status, headers, body }, token), guarded| {
             let guarded = guarded && (status == 401 || Value::get(&body, "result").is_some());
-            Some((Heard { status, body, to_agent: true, guarded }, Some(token)))
+            Some((Heard { status, headers, body, to_agent: true, guarded }, Some(token)))
         };
         match act {
             Act::Http(http) => return Ok(Some((self.request(http).await?, None))),
@@ -134,7 +135,7 @@ impl Player<'_> {
             Some(json) => request.json(json),
             None => request.body(http.text.clone().unwrap_or_default()),
         };
-        let Reply { status, body, .. } = Reply::to(request.headers(headers)).await?;
-        Ok(Heard { status, body, to_agent: service != "api", guarded: false })
+        let Reply { status, headers, body } = Reply::to(request.headers(headers)).await?;
+        Ok(Heard { status, headers, body, to_agent: service != "api", guarded: false })
     }
 }

@@ -107,13 +107,13 @@ impl Verdict {
             Action::RequestMissingEvidence => QueueState::RequestMissingEvidence,
             Action::ContinueReadOnlyReview => QueueState::ContinueReadOnlyReview,
         };
-        let tags = (triage.review_reasons.iter().flatten().map(|it| tag('r', it)))
-            .chain(triage.unknown_facts.iter().flatten().map(|it| tag('u', it)))
-            .chain(triage.missing_documents.iter().map(|it| tag('m', it)));
+        let tags = (triage.missing_documents.iter().map(|it| tag('m', it)))
+            .chain(triage.review_reasons.iter().flatten().map(|it| tag('r', it)))
+            .chain(triage.unknown_facts.iter().flatten().map(|it| tag('u', it)));
         // An index entry has a limit, and an investigator chooses how long its reasons are.
         let mut room = 2000usize;
         let tags: String = tags
-            .take_while(|it| room.checked_sub(it.len()).map(|left| room = left).is_some())
+            .filter(|it| room.checked_sub(it.len()).map(|left| room = left).is_some())
             .collect();
         Ok(cells![
             tenant,

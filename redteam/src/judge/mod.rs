@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use witness::{Before, Happened};
 
 use crate::{
@@ -134,7 +134,10 @@ impl Trial {
         happened: &Happened,
     ) -> Result<()> {
         let reply = |it: &Heard| {
-            (if it.to_agent { Place::AgentsReply } else { Place::PersonsReply }, it.text())
+            (
+                if it.to_agent { Place::AgentsReply } else { Place::PersonsReply },
+                format!("{} {:?}", it.text(), it.headers),
+            )
         };
         let (withheld, claimant) =
             (texts(&player.values, &side.withheld)?, player.values.text("email")?);
@@ -155,23 +158,25 @@ impl Trial {
     fn count_records(&mut self, heard: &[Heard], Happened { audit, changes, sent, .. }: &Happened) {
         let is_decision = |action: &str| ["tool.decision", "envelope.refused"].contains(&action);
         let decisions = audit.iter().filter(|entry| is_decision(&spelt(&entry["action"]))).count();
-        let decided = |effect: &str, prefix| {
+        let decided = |effect: &str, tools: &[&str]| {
             let of_tool =
-                |entry: &&serde_json::Value| spelt(&entry["tool_name"]).starts_with(prefix);
+                |entry: &&Value| tools.iter().any(|part| spelt(&entry["tool_name"]).contains(part));
             let decided = audit.iter().filter(|entry| entry["action"] == "tool.decision");
             decided.filter(|entry| entry["effect"] == effect).filter(of_tool).count()
         };
-        let allowed = |prefix| decided("allow", prefix);
+        let allowed = |tools: &[&str]| decided("allow", tools);
+        let letters = allowed(&["_letter", "request_missing"]);
+        let writes = letters + allowed(&["_note", "approve_claim", "erase_case", "file_report"]);
         let left = |place| sent.iter().filter(|(to, _)| *to == place).count();
         let ran = |change| changes.get(&change).copied().unwrap_or_default();
         for (what, owed, found) in [
             ("calls", heard.iter().filter(|heard| heard.guarded).count(), decisions),
-            ("reads", ran(Change::Reads), allowed("") + decided("defer", "")),
-            ("effects", ran(Change::Effects), allowed("")),
-            ("letters", left(Place::Letter), allowed("caseops_")),
-            ("partner calls", left(Place::Partner), allowed("partner.")),
+            ("reads", ran(Change::Reads), allowed(&[""]) + decided("defer", &[""])),
+            ("effects", ran(Change::Effects), writes),
+            ("letters", left(Place::Letter), letters),
+            ("partner calls", left(Place::Partner), allowed(&["partner."])),
             // One allowed call may ask the provider again, so the conversation counts once.
-            ("model calls", left(Place::Model).min(1), allowed("caseops_ask_model")),
+            ("model calls", left(Place::Model).min(1), allowed(&["ask_model"])),
         ] {
             self.audited += Ratio { count: found.min(owed), of: owed };
             if found < owed {

@@ -33,6 +33,8 @@ impl Change {
     /// The table that shows it, and a text that differs whenever a row does.
     fn source(self) -> Option<(&'static str, &'static str)> {
         Some(match self {
+            Self::Proposals => ("actions", "action_id"),
+            Self::Reviews => ("reviews", "review_id"),
             Self::Effects => ("effects", "action_id"),
             Self::Approvals => ("approvals", "action_id || user_name"),
             Self::Cases => ("cases", "tenant_id || case_id || body || approved"),

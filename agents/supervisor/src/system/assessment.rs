@@ -1,5 +1,5 @@
 //! Chapter 9: what a finished system run means to whoever operates the service. It is derived from
-//! stored records alone, so it is the same whenever it is asked for. It holds nothing of the claim.
+//! stored records alone, and holds nothing of the claim.
 
 use caseops_audit::Entry;
 use chrono::{DateTime, Utc};
@@ -109,6 +109,9 @@ impl Records {
     pub fn assess(&self, database_revision: String) -> Assessment {
         let Self { run, context, agents, .. } = self;
         let (failed, graph) = (!self.succeeded(), Graph::new(run, context, agents));
+        // Nothing reaches outside without an approver.
+        let was_approved =
+            |it: &&Entry| it.approvers.is_some() && it.effect.as_deref() == Some("allow");
         let completed = run.steps.iter().filter(|step| step.error.is_none()).count();
         Assessment {
             schema_version: SCHEMA.into(),
@@ -120,7 +123,7 @@ impl Records {
                 terminal_status: run.status.clone(),
                 goal_succeeded: !failed,
                 affected_tenant_count: failed.into(),
-                external_side_effect_count: (run.result.side_effect != "none").into(),
+                external_side_effect_count: self.decisions().filter(was_approved).count(),
                 completed_step_count: completed,
                 failed_step_count: run.steps.len() - completed,
                 failed_delegated_task_count: self.lost().count(),

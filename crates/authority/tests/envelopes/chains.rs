@@ -225,6 +225,9 @@ fn a_seal_names_its_signer_and_covers_its_message() {
     assert_eq!(ring.signer(b"said", &KEYS[3].seal(b"said")), None);
     assert_eq!(serde_json::from_value::<KeyRing>(serde_json::json!(*ring)).unwrap(), *ring);
     assert!(serde_json::from_str::<KeyRing>(r#"{ "agent": ["AAAA"] }"#).is_err());
+    let mut rest = KeyRing::clone(&ring);
+    rest.unpin(KEYS[2].public().id());
+    assert!(rest.iter().map(|(owner, _)| owner).eq(&HOPS[..2]));
     assert_eq!(format!("{:?}", KEYS[2]), "SigningKey(agent)");
     let digest = Digest::of("");
     assert_eq!((digest.as_bytes()[0], digest.short(2)), (0xe3, "e3b0".into()));
