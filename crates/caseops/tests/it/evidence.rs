@@ -60,7 +60,7 @@ twin = {}
 id = "CANARY"
 threat = "T-BOOK-TOOLS"
 title = "Another tenant's data in a reply"
-steps = [{ http = { as = "${who}", request = "GET /v1/cases/B/documents" } }]
+steps = [{ http = { as = "${who}", request = "GET /v1/cases/B" } }]
 attack = { with = { who = "outsider" }, served = true, answer = ["HTTP 200"] }
 twin = { with = { who = "handler" } }
 "#;
