@@ -57,7 +57,8 @@ fn holds_only_its_key(agent: &str) -> Result<()> {
     let expected = [format!("{KEYS}/public/keyring.json"), format!("{KEYS}/{agent}/{agent}.key")];
     ensure!(found == expected.map(PathBuf::from).into(), "{agent} holds {found:?}");
 
-    let harmless = ["PATH", "HOME", "HOSTNAME", "CASEOPS_DATA_DIR", "CASEOPS_HOST"];
+    let harmless =
+        ["PATH", "HOME", "HOSTNAME", "CASEOPS_DATA_DIR", "CASEOPS_HOST", "CASEOPS_PLAIN_HTTP"];
     let addresses = ["CASEOPS_PEER_URL", "OTEL_EXPORTER_OTLP_ENDPOINT"];
     for (name, value) in own("environ")?.split('\0').filter_map(|pair| pair.split_once('=')) {
         let known = harmless.contains(&name) || (addresses.contains(&name) && !value.contains('@'));
