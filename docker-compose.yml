@@ -1,5 +1,5 @@
 # CaseOps with the book's demo data, on PostgreSQL: `docker compose up --build --wait`.
-# docs/deployment.md explains the networks, and how to run it on real data.
+# docs/deployment.md explains the networks, the replicated profile, and how to run it on real data.
 name: caseops
 
 x-caseops: &caseops
@@ -108,23 +108,26 @@ services:
     depends_on:
       postgres: { condition: service_healthy }
 
-  api:
+  api: &api
     <<: *service
     command: serve --role api --demo --expose-demo
-    environment:
+    environment: &api-environment
       <<: *environment
       # It joins the investigators' networks to call them, and listens on none of those.
       CASEOPS_HOST: api-listener
       CASEOPS_PUBLIC_URL: *public-url
       CASEOPS_DATABASE_URL: postgres://caseops_api@postgres/caseops
+      CASEOPS_NATS_URL: ${CASEOPS_NATS_URL:-}
+      CASEOPS_ALLOW_HOST: api,api-listener-2
     volumes:
       - keys-public:/var/lib/caseops/keys/public:ro
       - keys-api:/var/lib/caseops/keys/api:ro
     # Otherwise Linux answers for the listener's address on every one of these networks.
     sysctls: { net.ipv4.conf.all.arp_ignore: 1 }
-    networks:
+    networks: &api-networks
       edge: { aliases: [api-listener] }
       data:
+      broker:
       coverage:
       document:
       risk:
@@ -135,7 +138,7 @@ services:
     depends_on:
       setup: { condition: service_completed_successfully }
 
-  tools:
+  tools: &tools
     <<: *service
     command: serve --role tools
     environment:
@@ -144,11 +147,17 @@ services:
       CASEOPS_DATABASE_URL: postgres://caseops_tools@postgres/caseops
       CASEOPS_SMTP_URL: ${CASEOPS_SMTP_URL:-}
       CASEOPS_MAIL_FROM: ${CASEOPS_MAIL_FROM:-claims@localhost}
+      CASEOPS_ALLOW_HOST: tools-1,tools-2
     volumes:
       - tools-data:/var/lib/caseops
       - keys-public:/var/lib/caseops/keys/public:ro
       - keys-tools:/var/lib/caseops/keys/tools:ro
-    networks: [egress, data, coverage, document, risk]
+    networks:
+      egress: { aliases: [tools-1] }
+      data:
+      coverage:
+      document:
+      risk:
     ports: ["127.0.0.1:${CASEOPS_TOOLS_PORT-8081}:8081"]
     healthcheck:
       <<: *probe
@@ -156,7 +165,7 @@ services:
     depends_on:
       setup: { condition: service_completed_successfully }
 
-  coverage:
+  coverage: &coverage
     <<: *investigator
     command: serve --role agent --agent coverage
     volumes:
@@ -167,7 +176,7 @@ services:
       <<: *probe
       test: [CMD, caseops, health, "http://127.0.0.1:8082/health/live"]
 
-  document:
+  document: &document
     <<: *investigator
     command: serve --role agent --agent document
     volumes:
@@ -178,7 +187,7 @@ services:
       <<: *probe
       test: [CMD, caseops, health, "http://127.0.0.1:8083/health/live"]
 
-  risk:
+  risk: &risk
     <<: *investigator
     command: serve --role agent --agent risk
     volumes:
@@ -188,6 +197,66 @@ services:
     healthcheck:
       <<: *probe
       test: [CMD, caseops, health, "http://127.0.0.1:8084/health/live"]
+
+  # It asks for no login, so only the API joins its network.
+  nats:
+    profiles: [replicated]
+    image: ${NATS_IMAGE:-nats:2.10-alpine}
+    entrypoint: [nats-server, --config, /etc/nats.conf]
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    volumes:
+      - ./deploy/nats.conf:/etc/nats.conf:ro
+      - queue:/data
+    networks: [broker]
+    healthcheck:
+      <<: *probe
+      test: [CMD, busybox, wget, -qO, /dev/null, "http://127.0.0.1:8222/healthz"]
+
+  # Each second replica also answers to the name of the first.
+  api-2:
+    <<: *api
+    profiles: [replicated]
+    environment:
+      <<: *api-environment
+      CASEOPS_HOST: api-listener-2
+    networks:
+      <<: *api-networks
+      edge: { aliases: [api, api-listener-2] }
+    ports: []
+    healthcheck:
+      <<: *probe
+      test: [CMD, caseops, health, "http://api-listener-2:8080/health/ready"]
+
+  tools-2:
+    <<: *tools
+    profiles: [replicated]
+    networks:
+      egress: &as-tools { aliases: [tools] }
+      data: *as-tools
+      coverage: *as-tools
+      document: *as-tools
+      risk: *as-tools
+    ports: []
+    # Docker fills a new volume from the image, and two containers cannot do that at once.
+    depends_on: [tools]
+
+  coverage-2:
+    <<: *coverage
+    profiles: [replicated]
+    networks: { coverage: { aliases: [coverage] } }
+
+  document-2:
+    <<: *document
+    profiles: [replicated]
+    networks: { document: { aliases: [document] } }
+
+  risk-2:
+    <<: *risk
+    profiles: [replicated]
+    networks: { risk: { aliases: [risk] } }
 
   # Investigators reach this, which only takes spans in, and not the viewer, which shows them all.
   collector:
@@ -224,12 +293,14 @@ networks:
   egress:
   dashboards:
   data: *closed
+  broker: *closed
   coverage: *closed
   document: *closed
   risk: *closed
 
 volumes:
   database:
+  queue:
   tools-data:
   keys-public:
   keys-owner:

@@ -4,5 +4,6 @@ name: caseops-real
 services:
   setup:
     command: setup database --logins
-  api:
+  api: &api
     command: serve --role api
+  api-2: *api
