@@ -4,12 +4,16 @@
 CHAPTERS := 01 02 03 04 05 06 07 08 09 10
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/caseops
 VENV := $(CACHE)/interop-venv
-PYTHON_CODE := examples/python-investigator tests/interop tests/real-model
+PYTHON_CODE := examples/python-investigator tests/interop tests/real-model deploy/kubernetes/check
 CONTAINERS := --features caseops-acceptance/containers --bin with-postgres-container
+INVESTIGATIONS ?= 10000
+LETTERS ?= 200
+STAND_INS := PROGRAMS=caseops-programs BASE_IMAGE=caseops-debian-base \
+	POSTGRES_IMAGE=caseops-debian-postgres NATS_IMAGE=caseops-debian-nats
 TARGET_DIR = $(shell cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
-.PHONY: acceptance acceptance-no-registry release restore-drill real-model
-.PHONY: test test-postgres test-containers test-alerts lint licences programs interop
+.PHONY: acceptance acceptance-no-registry chaos chaos-no-registry stand-ins release restore-drill real-model
+.PHONY: test test-postgres test-containers test-alerts test-kubernetes lint licences programs interop
 
 acceptance:
 	@deploy/acceptance/run $(CHAPTERS)
@@ -17,12 +21,18 @@ acceptance:
 $(CHAPTERS:%=acceptance-chapter-%): acceptance-chapter-%:
 	@deploy/acceptance/run $*
 
+# A load on the replicated stack, while its containers are killed and cut off.
+chaos:
+	@deploy/chaos/run $(INVESTIGATIONS) $(LETTERS)
+
 # For a Debian machine that can pull no image. Needs root, Rust and mmdebstrap.
-acceptance-no-registry: programs
+acceptance-no-registry chaos-no-registry: %-no-registry: stand-ins
+	$(MAKE) --no-print-directory $* $(STAND_INS)
+
+# PROGRAMS_DIR=FOLDER takes caseops and caseops-acceptance from there, and builds neither.
+stand-ins: $(if $(PROGRAMS_DIR),,programs)
 	deploy/no-registry/images
-	deploy/no-registry/programs $(TARGET_DIR)/debug
-	$(MAKE) --no-print-directory acceptance PROGRAMS=caseops-programs \
-		BASE_IMAGE=caseops-debian-base POSTGRES_IMAGE=caseops-debian-postgres
+	deploy/no-registry/programs $(or $(PROGRAMS_DIR),$(TARGET_DIR)/debug)
 
 # After `make acceptance` on a committed tree. Also needs git, jq, curl and Syft.
 release:
@@ -49,6 +59,10 @@ test-alerts:
 	promtool check config deploy/observability/prometheus.yml
 	promtool test rules deploy/observability/rules.test.yml
 
+# Needs kubectl, kube-apiserver, etcd, nats-server, OpenSSL, Python and Compose v2, and no cluster.
+test-kubernetes:
+	@deploy/kubernetes/check/run
+
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
@@ -66,7 +80,7 @@ programs:
 interop: programs $(VENV)/requirements.txt
 	$(VENV)/bin/ruff check $(PYTHON_CODE)
 	$(VENV)/bin/ruff format --check $(PYTHON_CODE)
-	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy examples/python-investigator
+	$(VENV)/bin/mypy --strict --cache-dir $(CACHE)/mypy examples/python-investigator deploy/kubernetes/check
 	PATH="$(CACHE)/git/bin:$$PATH" CASEOPS_BIN=$(TARGET_DIR)/debug/caseops $(VENV)/bin/pytest tests/interop
 
 # A real model drives five runs. Needs Python and micromamba, and downloads about 1 GB once.
