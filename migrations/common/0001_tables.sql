@@ -165,14 +165,34 @@ CREATE TABLE runs (
     case_id TEXT NOT NULL,
     request_hash TEXT NOT NULL,
     worker_id TEXT NOT NULL,
+    -- While it runs, when its worker loses it. While it is queued, when it may start.
     lease_until BIGINT NOT NULL,
     status TEXT NOT NULL,
     result TEXT NOT NULL,
     created_at BIGINT NOT NULL,
+    batch_id TEXT NOT NULL,
+    -- Who asked for what, encrypted. With it any worker can finish the run, and then it is emptied.
+    sealed_order BYTEA NOT NULL,
+    -- Attempts since it was accepted or retried by a person, and why the last one failed.
+    tries BIGINT NOT NULL,
+    failure TEXT NOT NULL,
     UNIQUE (tenant_id, kind, idempotency_key)
 );
 CREATE INDEX runs_by_case ON runs (tenant_id, case_id, run_id);
 CREATE INDEX runs_by_tenant ON runs (tenant_id, run_id);
+CREATE INDEX runs_by_batch ON runs (tenant_id, batch_id, case_id, status) WHERE batch_id <> '';
+CREATE INDEX runs_unfinished ON runs (status, tenant_id, batch_id, run_id)
+    WHERE status = 'queued' OR status = 'running' OR status = 'set_aside';
+
+-- `whole` is 1 for a batch over all of a tenant's cases, which its credential can continue.
+CREATE TABLE batches (
+    batch_id TEXT PRIMARY KEY,
+    tenant_id TEXT NOT NULL,
+    credential TEXT NOT NULL,
+    whole BIGINT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX batches_by_tenant ON batches (tenant_id, batch_id);
 
 CREATE TABLE delegated_tasks (
     run_id TEXT NOT NULL,
@@ -183,7 +203,8 @@ CREATE TABLE delegated_tasks (
     PRIMARY KEY (run_id, task_id)
 );
 
--- Calls charged to each link of a chain. A single-use link's row is its spent nonce.
+-- Calls charged to each link of a chain. A single-use link's row is its spent nonce. A caller's
+-- requests in one second are counted here too.
 CREATE TABLE link_usage (
     link_id TEXT PRIMARY KEY,
     spent BIGINT NOT NULL,
@@ -212,11 +233,13 @@ CREATE TABLE model_spending (
     PRIMARY KEY (tenant_id, account)
 );
 
+-- Events that the broker does not have yet, and how often it has refused each.
 CREATE TABLE outbox_events (
     event_id TEXT PRIMARY KEY,
     tenant_id TEXT NOT NULL,
     aggregate_id TEXT NOT NULL,
-    body TEXT NOT NULL
+    body TEXT NOT NULL,
+    refusals BIGINT NOT NULL
 );
 
 CREATE TABLE actions (

@@ -18,3 +18,23 @@ CREATE TRIGGER audit_events_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON a
 
 -- Compressing each stored result costs more time than its pages do.
 ALTER TABLE runs ALTER COLUMN result SET STORAGE EXTERNAL;
+
+-- The second wall between tenants: a connection sees the rows of the tenant that it has named, or
+-- with '*' those of all. It binds every login but the tables' owner. The search index has no tenant
+-- column; it holds keyed hashes, and is read only through `passages`.
+DO $$
+DECLARE
+    walled name;
+BEGIN
+    FOR walled IN
+        SELECT table_name FROM information_schema.columns
+        WHERE table_schema = current_schema() AND column_name = 'tenant_id'
+    LOOP
+        EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY', walled);
+        EXECUTE format(
+            $p$CREATE POLICY own_tenant ON %I
+                USING (current_setting('caseops.tenant', true) IN (tenant_id, '*'))$p$,
+            walled);
+    END LOOP;
+END
+$$;

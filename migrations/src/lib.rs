@@ -1,7 +1,7 @@
 //! The CaseOps database schema, embedded so that a packaged build carries it.
 //!
 //! Tables are written once, in types that both databases share. Only the search index, the
-//! triggers and the grants know the dialect.
+//! triggers, row security and the grants know the dialect.
 
 use sqlx::{
     SqlSafeStr,

@@ -18,9 +18,11 @@ from a2a.types import (
     Role,
     SendMessageConfiguration,
     SendMessageRequest,
+    SubscribeToTaskRequest,
     TaskNotCancelableError,
     TaskNotFoundError,
     TaskState,
+    UnsupportedOperationError,
 )
 from a2a.utils.signing import InvalidSignaturesError, create_signature_verifier
 from delegation import delegate
@@ -49,25 +51,30 @@ def keys(demo, demo_dir):
 @pytest.fixture(params=["HTTP+JSON", "JSONRPC"])
 def connect(request):
     @asynccontextmanager
-    async def connected(url, delegation):
+    async def connected(url, delegation, *, streaming=False):
         bearer = {"Authorization": f"Bearer {delegation.token}"}
         async with httpx.AsyncClient(headers=bearer, timeout=30) as http:
             config = ClientConfig(
-                httpx_client=http, supported_protocol_bindings=[request.param]
+                httpx_client=http,
+                supported_protocol_bindings=[request.param],
+                streaming=streaming,
             )
             yield await create_client(url, config)
 
     return connected
 
 
-async def send(client, text, *, wait=True):
-    request = SendMessageRequest(
+def message(text, *, wait=True):
+    return SendMessageRequest(
         message=Message(
             message_id=str(uuid4()), role=Role.ROLE_USER, parts=[Part(text=text)]
         ),
         configuration=SendMessageConfiguration(return_immediately=not wait),
     )
-    [reply] = [reply async for reply in client.send_message(request)]
+
+
+async def send(client, text, *, wait=True):
+    [reply] = [reply async for reply in client.send_message(message(text, wait=wait))]
     return reply.task
 
 
@@ -115,18 +122,40 @@ async def test_a_task_is_done_once_and_can_be_read_back(demo, keys, connect, age
             await client.cancel_task(CancelTaskRequest(id=task.id))
 
 
-async def test_a_running_task_can_be_cancelled(keys, connect, serve_beside_demo):
+async def test_a_task_can_be_streamed(demo, keys, connect):
+    delegation = delegate(keys, "risk", SCOPES["risk"])
+    async with connect(demo["agents"]["risk"], delegation, streaming=True) as client:
+        events = client.send_message(message(delegation.text))
+        begun, reported, ended = [event async for event in events]
+        assert begun.task.status.state == TaskState.TASK_STATE_WORKING
+        report = json.loads(reported.artifact_update.artifact.parts[0].text)
+        assert report["claims"][0]["value"] == FINDINGS["risk"]
+        assert ended.status_update.status.state == TaskState.TASK_STATE_COMPLETED
+        with pytest.raises(UnsupportedOperationError):
+            await anext(client.subscribe(SubscribeToTaskRequest(id=begun.task.id)))
+
+
+async def test_a_running_task_can_be_followed_and_cancelled(
+    keys, connect, serve_beside_demo
+):
     # A tool server that never answers keeps the task running.
     with socket.create_server(("127.0.0.1", 0)) as silent:
         tools = f"tools=http://127.0.0.1:{silent.getsockname()[1]}"
         urls = serve_beside_demo("--role=agent", "--agent=risk", "--peer-url", tools)
         delegation = delegate(keys, "risk", SCOPES["risk"])
-        async with connect(urls["agents"]["risk"], delegation) as client:
+        url = urls["agents"]["risk"]
+        async with (
+            connect(url, delegation) as client,
+            connect(url, delegation, streaming=True) as follower,
+        ):
             task = await send(client, delegation.text, wait=False)
             assert task.status.state == TaskState.TASK_STATE_WORKING
+            events = follower.subscribe(SubscribeToTaskRequest(id=task.id))
+            assert (await anext(events)).task == task
             ended = await client.cancel_task(CancelTaskRequest(id=task.id))
             assert ended.status.state == TaskState.TASK_STATE_CANCELED
             assert await client.get_task(GetTaskRequest(id=task.id)) == ended
+            assert [one.status_update.status async for one in events] == [ended.status]
 
 
 async def test_the_envelope_of_another_task_finds_nothing(demo, keys, connect):

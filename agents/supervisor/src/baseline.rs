@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Ask, Result, Supervisor,
-    once::{Answer, Begun, begin},
+    Ask, Result, Supervisor, Work,
+    once::{Answer, Begun},
 };
 
 pub const KIND: &str = "investigation";
@@ -70,12 +70,13 @@ pub struct Source {
 impl Supervisor {
     pub async fn investigate(&self, ask: &Ask) -> Result<Answer<Investigation>> {
         let dossier = self.dossier(ask).await?;
-        let hold = match begin(&self.store, ask.lease(KIND, &())?, Records::default()).await? {
-            Begun::Done(reply) => {
-                return Ok(Answer::replayed(Investigation { replayed: true, ..reply }));
-            }
-            Begun::Mine(hold) => hold,
-        };
+        let hold =
+            match self.begin(ask, Work::Baseline, &dossier, |_| Ok(Records::default())).await? {
+                Begun::Done(reply) => {
+                    return Ok(Answer::replayed(Investigation { replayed: true, ..reply }));
+                }
+                Begun::Mine(hold) => hold,
+            };
         let (lease, result) = (&hold.lease, check(&ask.who.tenant, &dossier)?);
         count(&METRICS.investigations, "status", "completed");
         let records = Records {

@@ -7,10 +7,11 @@ use caseops_authority::{
 };
 use caseops_claims::{CaseId, tools::CASE_INVESTIGATION};
 use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 /// A person who has signed in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Principal {
     pub tenant: Tenant,
     pub user: User,
@@ -19,6 +20,9 @@ pub struct Principal {
 }
 
 impl Principal {
+    /// The user and the credential of a command that runs on the data folder itself.
+    pub const LOCAL: &str = "local";
+
     /// The start of an audit record of something that they did.
     pub fn entry(&self, action: &str) -> Entry {
         Entry {

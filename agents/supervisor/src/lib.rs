@@ -2,8 +2,9 @@
 //!
 //! There are five kinds of run, each the subject of a chapter: [`baseline`], [`single`],
 //! [`collaboration`], [`context`] and [`system`]. All go through [`once`], which makes a request
-//! with an idempotency key happen one time.
+//! with an idempotency key happen one time, and any of them can be finished in the background.
 
+mod background;
 pub mod baseline;
 mod bounded;
 pub mod collaboration;
@@ -13,20 +14,21 @@ pub mod once;
 pub mod single;
 pub mod system;
 mod view;
+mod work;
 
 use std::sync::Arc;
 
 pub use bounded::{Number, Text};
 use caseops_agent_kit::{Profile, ToolClient, a2a::AgentClient};
 use caseops_audit::{Entry, SecurityEvent};
-use caseops_authority::{Digest, KeyError, Live, SigningKey};
+use caseops_authority::{KeyError, Live, SigningKey};
 use caseops_claims::{CaseId, Dossier, NotInForce, Triage};
 use caseops_release::{Channel, Reader};
-use caseops_store::{Event, Lease, RunKey, Store, Verdict};
+use caseops_store::{Attempt, Event, Lease, Store, Verdict};
 use chrono::{DateTime, TimeDelta, Utc};
 pub use issuer::{Issuer, Principal};
-use serde::Serialize;
 pub use view::AnyRun;
+pub use work::Work;
 
 pub struct Supervisor {
     pub store: Store,
@@ -50,6 +52,17 @@ pub struct Ask {
     pub case: CaseId,
     pub idempotency_key: String,
     pub deadline: DateTime<Utc>,
+    manner: Manner,
+}
+
+#[derive(Clone, Debug)]
+enum Manner {
+    /// A caller waits for the result.
+    Awaited,
+    /// A worker has taken the run up.
+    Taken(Attempt),
+    /// It is a step of a system run, which gives the queue its verdict.
+    Step { in_background: bool },
 }
 
 /// Why there is no run to show.
@@ -65,6 +78,13 @@ pub enum Error {
     KeyReused,
     #[error("another attempt with this idempotency key is still running; send the request again")]
     StillRunning,
+    #[error("the run was cancelled")]
+    Cancelled,
+    #[error("whoever asked for the run may no longer investigate")]
+    Revoked,
+    /// Only in the background, where a run can wait for what it needs.
+    #[error("{0}")]
+    Unavailable(String),
     #[error(transparent)]
     Store(#[from] caseops_store::Error),
     #[error(transparent)]
@@ -72,6 +92,17 @@ pub enum Error {
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// Whether a later attempt might fare better.
+    fn may_pass(&self) -> bool {
+        use caseops_store::Error::{Closed, Full, Unavailable};
+        matches!(
+            self,
+            Self::Unavailable(_) | Self::StillRunning | Self::Store(Unavailable(_) | Full | Closed)
+        )
+    }
+}
 
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
@@ -136,14 +167,7 @@ fn verdict(dossier: &Dossier, triage: &Triage) -> Verdict {
 }
 
 impl Ask {
-    fn lease(&self, kind: &'static str, request: &impl Serialize) -> Result<Lease> {
-        let key = RunKey {
-            tenant: self.who.tenant.clone(),
-            kind,
-            idempotency_key: self.idempotency_key.clone(),
-            case: Some(self.case.clone()),
-            request: Digest::of(serde_json::to_vec(&(&self.case, request))?),
-        };
-        Ok(Lease::first(key, self.deadline + GRACE))
+    fn is_in_background(&self) -> bool {
+        matches!(self.manner, Manner::Taken(_) | Manner::Step { in_background: true })
     }
 }

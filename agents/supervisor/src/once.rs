@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use caseops_store::{Lease, Opening, Records, Store};
 use chrono::Utc;
 use serde::{Serialize, de::DeserializeOwned};
@@ -9,6 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{Error, GRACE, Result};
 
 /// What a request is to do.
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub enum Begun<T> {
     /// The work is this caller's.
     Mine(Hold),
@@ -42,6 +44,7 @@ pub async fn begin<T: DeserializeOwned>(
                 return Ok(Begun::Mine(Hold { store: store.clone(), lease, open: true }));
             }
             Opening::Finished(result) => return Ok(Begun::Done(serde_json::from_str(&result)?)),
+            Opening::Cancelled => return Err(Error::Cancelled),
             Opening::Reused => return Err(Error::KeyReused),
             Opening::Busy if Utc::now() + GRACE >= lease.until => return Err(Error::StillRunning),
             Opening::Busy => tokio::time::sleep(pause).await,
@@ -50,7 +53,7 @@ pub async fn begin<T: DeserializeOwned>(
     }
 }
 
-/// A run that this worker must finish. Dropped unfinished, it lets the next request resume it.
+/// A run that this worker must finish. Dropped unfinished, it lets another resume it.
 pub struct Hold {
     store: Store,
     pub lease: Lease,
@@ -58,6 +61,11 @@ pub struct Hold {
 }
 
 impl Hold {
+    /// For a worker, which itself says what becomes of a run that it could not finish.
+    pub(crate) fn lent(store: &Store, lease: Lease) -> Self {
+        Self { store: store.clone(), lease, open: false }
+    }
+
     /// Stores the reply together with its records.
     pub async fn finish<T: Serialize>(
         mut self,
@@ -87,8 +95,12 @@ impl Drop for Hold {
     fn drop(&mut self) {
         if let (true, Ok(runtime)) = (self.open, tokio::runtime::Handle::try_current()) {
             let (store, lease) = (self.store.clone(), self.lease.clone());
-            // If this fails too, the lease runs out by itself.
-            runtime.spawn(async move { store.abandon_run(&lease).await });
+            // If the database stays down, the lease runs out by itself.
+            runtime.spawn(async move {
+                (|| store.abandon_run(&lease))
+                    .retry(ConstantBuilder::new().with_max_times(30))
+                    .await
+            });
         }
     }
 }

@@ -20,15 +20,15 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Ask, Result, Supervisor, Text,
+    Ask, Error, Result, Supervisor, Text, Work,
     collaboration::CALLS_PER_TASK,
-    once::{Answer, Begun, begin},
+    once::{Answer, Begun},
 };
 
 pub const KIND: &str = "agent";
 const GOAL: &str = "Decide whether the case's documents satisfy its rulebook, citing evidence.";
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentRunRequest {
     pub goal: Text<10, 500>,
@@ -73,8 +73,8 @@ impl Supervisor {
         ask: &Ask,
         request: &AgentRunRequest,
     ) -> Result<Answer<AgentRun>> {
-        self.dossier(ask).await?;
-        let hold = match begin(&self.store, ask.lease(KIND, request)?, Records::default()).await? {
+        let (dossier, work) = (self.dossier(ask).await?, Work::Agent(request.clone()));
+        let hold = match self.begin(ask, work, &dossier, |_| Ok(Records::default())).await? {
             Begun::Done(reply) => {
                 return Ok(Answer::replayed(AgentRun { replayed: true, resumed: false, ..reply }));
             }
@@ -99,6 +99,14 @@ impl Supervisor {
         };
         let call = |call| self.tools.call(&root, call);
         let run = drive(&StepByStep, &task, call, Limits::default()).await;
+        if let Some(stop) = run.outcome.as_ref().err().filter(|stop| Stop::is_outage(&stop.code()))
+            && ask.is_in_background()
+        {
+            return Err(Error::Unavailable(format!(
+                "the tool server was unavailable ({})",
+                stop.code()
+            )));
+        }
 
         let status = match &run.outcome {
             Ok(_) => "completed",

@@ -2,6 +2,7 @@
 //!
 //! This program cannot start or stop a container. deploy/acceptance/run does that between checks.
 
+mod chaos;
 mod chapters;
 mod expect;
 mod isolation;
@@ -34,6 +35,8 @@ enum Command {
     StartTime,
     /// Make a system run, check that its assessment has this status, and print the assessment
     Assess { status: operations::Status },
+    /// Load the replicated stack while deploy/chaos/run disturbs it, and check what is left
+    Chaos { investigations: usize, letters: usize },
     /// Run checks against the stack
     Check {
         #[arg(required = true)]
@@ -81,6 +84,9 @@ async fn run(command: Command) -> Result<()> {
         Command::StartTime => println!("  {}", runtime::start_time(&standard_input()?)?),
         Command::Assess { status } => {
             println!("{}", operations::assess(&Stack::new()?, status).await?)
+        }
+        Command::Chaos { investigations, letters } => {
+            chaos::run(&Stack::new()?, investigations, letters).await?
         }
         Command::Check { checks } => {
             let stack = Stack::new()?;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Profile, Stop, ToolError};
+use crate::{Profile, Stop};
 
 /// A piece of work. It travels as JSON in one text part, whose hash the envelope holds.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -149,11 +149,7 @@ impl SpecialistResult {
     pub fn new(task: &Task, outcome: Result<Report, Stop>) -> Self {
         let (status, error_code) = match &outcome {
             Ok(_) => (ReportStatus::Succeeded, None),
-            // The guard's own reason says more than that a tool failed.
-            Err(Stop::Tool(ToolError::Refused { reason_codes, .. })) => {
-                (ReportStatus::Failed, reason_codes.first().cloned())
-            }
-            Err(stop) => (ReportStatus::Failed, Some(stop.to_string())),
+            Err(stop) => (ReportStatus::Failed, Some(stop.code())),
         };
         let Report { claims, missing_evidence } = outcome.unwrap_or_default();
         let statements: Vec<_> = claims.iter().map(|claim| claim.statement.as_str()).collect();

@@ -1,5 +1,6 @@
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
+use backon::{ExponentialBuilder, Retryable};
 use caseops_authority::Digest;
 use chrono::Utc;
 use futures::future::join_all;
@@ -14,7 +15,7 @@ pub struct Limits {
     /// How often the same call, with the same arguments, may be proposed.
     pub repeats: u32,
     pub calls_per_step: usize,
-    /// Tries of a call that got no answer. Each draws on the task's call budget.
+    /// Tries of a call that got no decision, with a growing pause. Each draws on the task's call budget.
     pub attempts: u32,
 }
 
@@ -76,11 +77,12 @@ async fn observe<F: Future<Output = Result<Value, ToolError>>>(
     make: &impl Fn(ToolCall) -> F,
     attempts: u32,
 ) -> Observation {
-    let mut result = make(call.clone()).await;
-    for _ in 1..attempts {
-        if matches!(result, Err(ToolError::Transport)) {
-            result = make(call.clone()).await;
-        }
-    }
+    let pauses = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_jitter()
+        .with_max_times(attempts.saturating_sub(1) as usize);
+    let undecided =
+        |error: &ToolError| *error == ToolError::Transport || error.code() == "GUARD_UNAVAILABLE";
+    let result = (|| make(call.clone())).retry(pauses).when(undecided).await;
     Observation { call, result }
 }

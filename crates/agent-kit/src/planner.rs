@@ -84,3 +84,25 @@ pub enum Stop {
     #[error(transparent)]
     Tool(ToolError),
 }
+
+impl Stop {
+    /// For a refused call, the guard's own reason, which says more than that a tool failed.
+    pub fn code(&self) -> String {
+        match self {
+            Self::Tool(error) => error.code(),
+            other => other.to_string(),
+        }
+    }
+
+    /// Whether a code means that a service was down or slow, and not that it said no.
+    pub fn is_outage(code: &str) -> bool {
+        [
+            "MCP_TRANSPORT_ERROR",
+            "GUARD_UNAVAILABLE",
+            "TOOL_TIMEOUT",
+            "TOOL_UNEXPECTED_ERROR",
+            "REQUEST_DEADLINE_EXCEEDED",
+        ]
+        .contains(&code)
+    }
+}

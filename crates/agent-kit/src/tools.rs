@@ -42,6 +42,16 @@ pub enum ToolError {
 }
 
 impl ToolError {
+    /// The first of its [codes](Self::codes).
+    pub fn code(&self) -> String {
+        match self {
+            Self::Refused { reason_codes, .. } if let Some(code) = reason_codes.first() => {
+                code.clone()
+            }
+            other => other.to_string(),
+        }
+    }
+
     /// The guard's or the tool's reason codes, or else its own code.
     pub fn codes(&self) -> String {
         match self {

@@ -84,7 +84,13 @@ pub(crate) async fn ready(State(api): State<Arc<Api>>) -> Answer {
         check("mcp", false, tools),
         check("a2a", false, agents)
     );
-    report(<[Check; 3]>::from(checks).into())
+    let mut checks = Vec::from(<[Check; 3]>::from(checks));
+    if let Some(broker) = &api.broker {
+        let connected =
+            broker.check().map(|()| "connected".into()).map_err(|_| "unreachable".into());
+        checks.push(check("broker", false, async { connected }).await);
+    }
+    report(checks)
 }
 
 async fn schema(api: &Api) -> Result<String, String> {

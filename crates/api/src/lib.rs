@@ -17,6 +17,7 @@ use axum::{Json, Router, middleware, routing::get};
 use caseops_authority::{Tenant, ToolName};
 use caseops_guard::{Definition, Lock};
 use caseops_intake::document::Sandbox;
+use caseops_relay::JetStream;
 use caseops_store::Store;
 use caseops_supervisor::Supervisor;
 use caseops_telemetry::Hosts;
@@ -28,10 +29,15 @@ pub use routes::{
     documents::{TextPart, prepare_documents},
     imports::TablePreview,
 };
+use tokio_util::sync::CancellationToken;
 
 /// Everything that the routes work with.
 pub struct Api {
-    pub supervisor: Supervisor,
+    pub supervisor: Arc<Supervisor>,
+    /// For the health routes.
+    pub broker: Option<JetStream>,
+    /// Ends the streams of events, which would otherwise hold up a shutdown.
+    pub stopping: CancellationToken,
     pub hosts: Hosts,
     pub http: reqwest::Client,
     /// The tool server's base URL, as this process and as outside clients reach it.

@@ -7,7 +7,7 @@ use caseops_authority::Tenant;
 use crate::{
     Settings,
     commands::{
-        actions, audit, bench, browse, config, erase, eval, governance, health, import,
+        actions, audit, background, bench, browse, config, erase, eval, governance, health, import,
         investigate, keys, kill, redteam, serve, setup, text, tools,
     },
     print::Format,
@@ -88,9 +88,15 @@ pub(crate) enum Command {
     /// Read, release, quarantine and label documents
     #[command(subcommand)]
     Documents(browse::Documents),
-    /// List and read runs
+    /// List, read, cancel and retry runs
     #[command(subcommand)]
     Runs(browse::Runs),
+    /// List, read, cancel and retry batches
+    #[command(subcommand)]
+    Batches(background::Batches),
+    /// Count and retry the work that waits or was set aside
+    #[command(subcommand)]
+    Backlog(background::Backlog),
     /// Propose, approve and reject writes
     #[command(subcommand)]
     Actions(actions::Actions),
@@ -136,6 +142,8 @@ pub(crate) enum Command {
     Backup(setup::Backup),
     /// Compare a restored database with the live one, and verify its audit
     RestoreDrill(setup::Drill),
+    /// Print the script that completes commands and options in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     ParseDocument,
 }

@@ -156,7 +156,7 @@ impl Client {
 
 impl Problem {
     fn is_busy(&self) -> bool {
-        ["RATE_LIMITED", "RUN_IN_PROGRESS"].contains(&self.code.as_str())
+        ["RATE_LIMITED", "OVERLOADED", "RUN_IN_PROGRESS"].contains(&self.code.as_str())
     }
 }
 

@@ -83,7 +83,7 @@ impl Store {
              ORDER BY at {order}, chain_id {order}, seq {order} LIMIT $6"
         );
         Statement::new(AssertSqlSafe(text), values)
-            .all(self.pool())
+            .all(of.map_or(self.everyone(), |tenant| self.of(tenant)))
             .await?
             .iter()
             .map(record)
@@ -101,7 +101,7 @@ impl Database {
         let chains = sql!("SELECT chain_id, length FROM audit_chains ORDER BY chain_id");
         let head =
             |row: &Row| Ok(Head { chain_id: row.text(0)?, seq: row.int(1)?, hash: String::new() });
-        chains.all(&self.pool).await?.iter().map(head).collect()
+        chains.all(self.everyone()).await?.iter().map(head).collect()
     }
 
     /// Checks every record against the pinned keys and against a checkpoint, which may be empty.
@@ -120,7 +120,7 @@ impl Database {
                 &chain,
                 seq
             );
-            let page = page.all(&self.pool).await?;
+            let page = page.all(self.everyone()).await?;
             if page.is_empty() {
                 break inspection.finish();
             }

@@ -48,7 +48,7 @@ impl Store {
             tenant,
             id
         );
-        let found = current.first(self.pool()).instrument(db_span!(self, "SELECT cases"));
+        let found = current.first(self.of(tenant)).instrument(db_span!(self, "SELECT cases"));
         let Some(row) = found.await? else { return Ok(None) };
         let (version, books, caches) = (row.count(0)?, row.count(5)?, &self.0.cases);
         let load = async {
@@ -74,7 +74,7 @@ impl Store {
     pub async fn has_case(&self, tenant: &Tenant, id: &CaseId) -> Result<bool> {
         let count =
             sql!("SELECT COUNT(*) FROM cases WHERE tenant_id = $1 AND case_id = $2", tenant, id);
-        Ok(count.number(self.pool()).await? > 0)
+        Ok(count.number(self.of(tenant)).await? > 0)
     }
 
     pub async fn cases(&self, tenant: &Tenant, after: &str, limit: u32) -> Result<Vec<CaseLine>> {
@@ -94,7 +94,7 @@ impl Store {
                 erased: row.json::<Case>(3).is_ok_and(|case| case.erased),
             })
         };
-        page.all(self.pool()).await?.into_iter().map(line).collect()
+        page.all(self.of(tenant)).await?.into_iter().map(line).collect()
     }
 }
 

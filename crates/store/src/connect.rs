@@ -1,22 +1,25 @@
-//! Connections and the schema: with the search queries, all that knows the dialect.
+//! A database, its schema and its logins.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use caseops_authority::Tenant;
 use caseops_migrations::Dialect;
-use sqlx::{
-    Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor, Transaction,
-    any::{AnyConnectOptions, AnyPoolOptions},
-};
+use sqlx::{ConnectOptions, Connection, Executor, any::AnyConnectOptions};
 use url::Url;
 
-use crate::{Error, Result, sql::sql};
+use crate::{
+    Error, Result,
+    pool::{Connector, EVERY_TENANT, Pool, Scope, Transaction},
+    sql::sql,
+};
 
-/// A pool of connections to SQLite or PostgreSQL.
+/// Connections to SQLite or PostgreSQL.
 #[derive(Clone)]
 pub struct Database {
-    pub(crate) pool: AnyPool,
-    pub(crate) dialect: Dialect,
+    pub(crate) connector: Connector,
+    tenants: Pool,
+    /// Apart, so that a connection that may see every tenant never runs one tenant's query.
+    deployment: Pool,
 }
 
 /// Demo data and real data never share a database.
@@ -26,10 +29,6 @@ pub enum Mode {
     Demo,
     Real,
 }
-
-/// Each commit is flushed, and what is deleted is overwritten.
-const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
 
 impl Database {
     /// The URL of the embedded database at an absolute path.
@@ -51,50 +50,46 @@ impl Database {
         };
         url.query_pairs_mut().append_pair(option, value);
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
-        // One connection made by hand reports the real cause, where the pool would only time out.
-        let mut first = options.connect().await?;
-        dialect_setup(dialect, &mut first).await?;
-        first.close().await?;
-        let pool = AnyPoolOptions::new()
-            .max_connections(connections)
-            .acquire_timeout(Duration::from_secs(3))
-            .test_before_acquire(false)
-            .after_connect(move |connection, _| Box::pin(dialect_setup(dialect, connection)))
-            // The server may have restarted under a connection that has lain idle.
-            .before_acquire(|connection, age| {
-                Box::pin(async move {
-                    Ok(age.idle_for < Duration::from_millis(500) || connection.ping().await.is_ok())
-                })
-            })
-            .connect_lazy_with(options);
-        Ok(Self { pool, dialect })
+        let connector = Connector { options, dialect };
+        // Here and not at first use, so that a wrong address or login is reported as such.
+        connector.dedicated().await?.close().await?;
+        let pool = |size| Pool::new(connector.clone(), size);
+        Ok(Self { tenants: pool(connections)?, deployment: pool(4)?, connector })
     }
 
     /// Brings the schema up to date. One that is current needs no right to change it.
     pub async fn migrate(&self) -> Result<()> {
-        let migrator = caseops_migrations::migrator(self.dialect);
+        let migrator = caseops_migrations::migrator(self.connector.dialect);
         let known = migrator.iter().map(|migration| migration.version).max().unwrap_or_default();
         match self.revision().await {
             Ok(found) if found > known => Err(Error::Conflict(format!(
                 "the database has schema revision {found}, and this program knows only {known}: upgrade it"
             ))),
             Ok(found) if found == known => Ok(()),
-            _ => Ok(migrator.run(&self.pool).await.map_err(sqlx::Error::from)?),
+            _ => {
+                let mut connection = self.connector.dedicated().await?;
+                migrator
+                    .run_direct(None, &mut connection, false)
+                    .await
+                    .map_err(sqlx::Error::from)?;
+                Ok(connection.close().await?)
+            }
         }
     }
 
     pub async fn revision(&self) -> Result<i64> {
-        sql!("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations").number(&self.pool).await
+        sql!("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations").number(self.everyone()).await
     }
 
     /// Records a setting unless it is already there, and gives the value that stands.
     async fn settle(&self, name: &str, value: &str) -> Result<String> {
-        let read = || sql!("SELECT value FROM settings WHERE name = $1", name).first(&self.pool);
+        let read =
+            || sql!("SELECT value FROM settings WHERE name = $1", name).first(self.everyone());
         if let Some(row) = read().await? {
             return row.text(0);
         }
         sql!("INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING", name, value)
-            .run(&self.pool)
+            .run(self.everyone())
             .await?;
         read().await?.ok_or(sqlx::Error::RowNotFound)?.text(0)
     }
@@ -126,6 +121,7 @@ impl Database {
 
     /// Gives PostgreSQL's two service logins their passwords and their rights.
     pub async fn grant_logins(&self, api_password: &str, tools_password: &str) -> Result<()> {
+        let mut connection = self.connector.dedicated().await?;
         for (login, password) in [("caseops_api", api_password), ("caseops_tools", tools_password)]
         {
             // A utility statement takes no parameters, so the server quotes the values.
@@ -135,30 +131,34 @@ impl Database {
                 login,
                 password
             );
-            for row in statement.all(&self.pool).await? {
-                self.pool.execute(sqlx::raw_sql(sqlx::AssertSqlSafe(row.text(0)?))).await?;
+            for row in statement.all(&mut connection).await? {
+                connection.execute(sqlx::raw_sql(sqlx::AssertSqlSafe(row.text(0)?))).await?;
             }
         }
-        self.pool.execute(sqlx::raw_sql(caseops_migrations::GRANTS)).await?;
-        Ok(())
+        connection.execute(sqlx::raw_sql(caseops_migrations::GRANTS)).await?;
+        Ok(connection.close().await?)
     }
 
     pub fn is_postgres(&self) -> bool {
-        self.dialect == Dialect::Postgres
+        self.connector.dialect == Dialect::Postgres
     }
 
     pub(crate) fn system(&self) -> &'static str {
         if self.is_postgres() { "postgresql" } else { "sqlite" }
     }
 
-    /// SQLite must take its write lock at once: a reader that later writes cannot wait for it.
-    pub(crate) fn begin_statement(&self) -> &'static str {
-        if self.is_postgres() { "BEGIN" } else { "BEGIN IMMEDIATE" }
+    pub(crate) fn of<'a>(&'a self, tenant: &'a Tenant) -> Scope<'a> {
+        self.tenants.of(tenant.as_str())
+    }
+
+    /// For what belongs to no tenant, finds the tenant, or is upkeep across all of them.
+    pub(crate) fn everyone(&self) -> Scope<'_> {
+        self.deployment.of(EVERY_TENANT)
     }
 
     /// A transaction that no other change to this tenant's cases runs beside.
-    pub(crate) async fn lock(&self, tenant: &Tenant) -> Result<Transaction<'static, Any>> {
-        let mut transaction = self.pool.begin_with(self.begin_statement()).await?;
+    pub(crate) async fn lock(&self, tenant: &Tenant) -> Result<Transaction> {
+        let mut transaction = self.of(tenant).begin().await?;
         sql!(
             "INSERT INTO tenants VALUES ($1, 0)
              ON CONFLICT (tenant_id) DO UPDATE SET knowledge_issued = tenants.knowledge_issued",
@@ -169,26 +169,10 @@ impl Database {
         Ok(transaction)
     }
 
-    /// A connection outside the pool, so that readers cannot starve the journal.
-    pub(crate) async fn dedicated(&self) -> Result<AnyConnection> {
-        let mut connection = self.pool.connect_options().connect().await?;
-        dialect_setup(self.dialect, &mut connection).await?;
-        Ok(connection)
-    }
-
     pub async fn close(&self) {
-        self.pool.close().await;
+        self.tenants.close().await;
+        self.deployment.close().await;
     }
-}
-
-async fn dialect_setup(dialect: Dialect, connection: &mut AnyConnection) -> sqlx::Result<()> {
-    let setup = match dialect {
-        Dialect::Sqlite => SQLITE_SETUP,
-        // Every query is written for an index. A plan that was cached while its table was still
-        // small would otherwise scan it for the life of the connection.
-        Dialect::Postgres => "SET enable_seqscan = off; SET jit = off",
-    };
-    connection.execute(setup).await.map(drop)
 }
 
 /// A span for one operation on the database, named as OpenTelemetry's conventions ask.

@@ -10,12 +10,11 @@ use caseops_guard::{Controls, Policy, Switch, Target};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{Any, Executor};
 use tokio::sync::Mutex;
 
 use crate::{
     Error, Result, Store,
-    sql::{damaged, json, sql},
+    sql::{self, damaged, json, sql},
 };
 
 /// How long a change made by another process can go unseen.
@@ -73,7 +72,7 @@ impl Store {
         }
         let (read, now) = (Instant::now(), Utc::now());
         let live = sql!("SELECT body FROM switches WHERE expires_at = 0 OR expires_at > $1", now);
-        let mut switches: Vec<Switch> = live.bodies(self.pool()).await?;
+        let mut switches: Vec<Switch> = live.bodies(self.everyone()).await?;
         switches.extend(self.0.controls.halted.then(|| Switch {
             tenant: None,
             target: Target::Global,
@@ -104,7 +103,7 @@ impl Store {
     }
 
     pub async fn switch_on(&self, switch: &Switch) -> Result<()> {
-        write_switch(switch, self.pool()).await?;
+        write_switch(switch, self.everyone()).await?;
         self.0.controls.expire().await;
         Ok(())
     }
@@ -122,14 +121,14 @@ impl Store {
             target.to_string(),
             name
         );
-        let was_on = off.run(self.pool()).await? > 0;
+        let was_on = off.run(self.everyone()).await? > 0;
         self.0.controls.expire().await;
         Ok(was_on)
     }
 
     pub async fn policy_number(&self) -> Result<u32> {
         let last =
-            sql!("SELECT COALESCE(MAX(number), 0) FROM policies").number(self.pool()).await?;
+            sql!("SELECT COALESCE(MAX(number), 0) FROM policies").number(self.everyone()).await?;
         last.try_into().map_err(damaged)
     }
 
@@ -137,12 +136,13 @@ impl Store {
         if number == 0 {
             return Ok(Some(Policy::DEFAULT.into()));
         }
-        let row = sql!("SELECT source FROM policies WHERE number = $1", number).first(self.pool());
+        let row =
+            sql!("SELECT source FROM policies WHERE number = $1", number).first(self.everyone());
         row.await?.map(|row| row.text(0)).transpose()
     }
 
     pub async fn policies(&self) -> Result<Vec<PolicyVersion>> {
-        sql!("SELECT body FROM policies ORDER BY number").bodies(self.pool()).await
+        sql!("SELECT body FROM policies ORDER BY number").bodies(self.everyone()).await
     }
 
     /// Puts a policy in force under the next number. The caller has checked it.
@@ -161,7 +161,7 @@ impl Store {
             source,
             json(&published)?
         );
-        if insert.run(self.pool()).await? == 0 {
+        if insert.run(self.everyone()).await? == 0 {
             return Err(Error::Conflict("another policy was published at the same moment".into()));
         }
         self.0.controls.expire().await;
@@ -169,10 +169,7 @@ impl Store {
     }
 }
 
-pub(crate) async fn write_switch<'e>(
-    switch: &Switch,
-    on: impl Executor<'e, Database = Any>,
-) -> Result<()> {
+pub(crate) async fn write_switch(switch: &Switch, on: impl sql::Target) -> Result<()> {
     let upsert = sql!(
         "INSERT INTO switches VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant_id, target, name)
          DO UPDATE SET body = excluded.body, expires_at = excluded.expires_at",

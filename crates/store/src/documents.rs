@@ -101,7 +101,7 @@ impl Store {
         let mut transaction = self.0.database.lock(tenant).await?;
         let on = &mut *transaction;
         if let Some(case) = case {
-            self.refuse_erased(tenant, case, on).await?;
+            self.refuse_erased(tenant, case, &mut *on).await?;
         }
         let mut stored: Vec<DocumentInfo> = Vec::new();
         for new in documents {
@@ -212,7 +212,7 @@ impl Store {
             after,
             limit
         );
-        page.bodies(self.pool()).await
+        page.bodies(self.of(tenant)).await
     }
 
     /// The files of a case whose very bytes another case of the tenant holds too.
@@ -229,7 +229,7 @@ impl Store {
             tenant,
             case
         );
-        shared.bodies(self.pool()).await
+        shared.bodies(self.of(tenant)).await
     }
 
     /// The tenant's held-back documents, after the one of this case and number.
@@ -247,7 +247,7 @@ impl Store {
             after.1,
             limit
         );
-        let rows = page.all(self.pool()).await?;
+        let rows = page.all(self.of(tenant)).await?;
         rows.iter().map(|row| Ok((row.parse(0).ok(), row.json(1)?))).collect()
     }
 
@@ -265,7 +265,7 @@ impl Store {
             owner(case),
             id
         );
-        find.first(self.pool()).await?.map(|row| Ok((row.json(0)?, row.json(1)?))).transpose()
+        find.first(self.of(tenant)).await?.map(|row| Ok((row.json(0)?, row.json(1)?))).transpose()
     }
 }
 

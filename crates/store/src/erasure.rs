@@ -11,7 +11,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
     Error, Proposal, QueueState, Result, Settlement, Store, queue,
-    sql::{Statement, cells, json, sql},
+    sql::{Statement, Target, cells, json, sql},
 };
 
 /// The receipt of an erasure.
@@ -37,7 +37,7 @@ const OF_RUNS: &str =
 const COPIES: [(&str, &str); 10] = [
     ("delegated_tasks", OF_RUNS),
     ("served_evidence", OF_RUNS),
-    ("runs", "tenant_id = $1 AND case_id = $2 AND status <> 'running'"),
+    ("runs", "tenant_id = $1 AND case_id = $2 AND status NOT IN ('cancelled', 'abandoned')"),
     ("passages", OF_CASE),
     ("document_contents", OF_CASE),
     ("documents", OF_CASE),
@@ -60,10 +60,13 @@ impl Store {
         let on = &mut *transaction;
         // A run under way may have read what is being erased, so its result must not land.
         sql!(
-            "UPDATE runs SET fence = fence + 1, lease_until = 0
-             WHERE tenant_id = $1 AND case_id = $2 AND status = 'running'",
+            "UPDATE runs SET fence = fence + 1, lease_until = 0, sealed_order = $3,
+                status = CASE WHEN kind LIKE 'POST%' THEN 'abandoned' ELSE 'cancelled' END
+             WHERE tenant_id = $1 AND case_id = $2
+             AND status IN ('queued', 'running', 'set_aside', 'abandoned')",
             tenant,
-            id
+            id,
+            Vec::new()
         )
         .run(&mut *on)
         .await?;
@@ -90,7 +93,7 @@ impl Store {
             return Ok(());
         }
         for _ in 0..50 {
-            if sql!("PRAGMA wal_checkpoint(TRUNCATE)").number(self.pool()).await? == 0 {
+            if sql!("PRAGMA wal_checkpoint(TRUNCATE)").number(self.everyone()).await? == 0 {
                 return Ok(());
             }
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
@@ -105,30 +108,30 @@ impl Store {
     pub async fn unerased(&self, tombstones: &[Tombstone]) -> Result<Vec<(Tenant, CaseId)>> {
         let mut found = Vec::new();
         for tombstone in tombstones {
-            let (tenant, mut connection) = (&tombstone.tenant, self.pool().acquire().await?);
-            if is_buried(tombstone, &mut connection).await? {
+            let tenant = &tombstone.tenant;
+            if is_buried(tombstone, self.of(tenant)).await? {
                 continue;
             }
             let all = sql!("SELECT case_id FROM cases WHERE tenant_id = $1", tenant);
             let mut ids =
-                all.all(&mut *connection).await?.into_iter().filter_map(|row| row.parse(0).ok());
+                all.all(self.of(tenant)).await?.into_iter().filter_map(|row| row.parse(0).ok());
             match ids.find(|id| self.tombstone(tenant, id).case_hash == tombstone.case_hash) {
                 Some(id) => found.push((tenant.clone(), id)),
-                None => bury(tombstone, &mut connection).await?,
+                None => bury(tombstone, self.of(tenant)).await?,
             }
         }
         Ok(found)
     }
 
     pub async fn check_not_erased(&self, tenant: &Tenant, id: &CaseId) -> Result<()> {
-        self.refuse_erased(tenant, id, &mut *self.pool().acquire().await?).await
+        self.refuse_erased(tenant, id, self.of(tenant)).await
     }
 
     pub(crate) async fn refuse_erased(
         &self,
         tenant: &Tenant,
         id: &CaseId,
-        on: &mut AnyConnection,
+        on: impl Target,
     ) -> Result<()> {
         match is_buried(&self.tombstone(tenant, id), on).await? {
             true => Err(Error::Conflict(format!("case {id} was erased, and takes no new text"))),
@@ -137,7 +140,7 @@ impl Store {
     }
 }
 
-async fn is_buried(tombstone: &Tombstone, on: &mut AnyConnection) -> Result<bool> {
+async fn is_buried(tombstone: &Tombstone, on: impl Target) -> Result<bool> {
     let Tombstone { tenant, case_hash, .. } = tombstone;
     let count = sql!(
         "SELECT COUNT(*) FROM tombstones WHERE tenant_id = $1 AND case_hash = $2",
@@ -149,7 +152,7 @@ async fn is_buried(tombstone: &Tombstone, on: &mut AnyConnection) -> Result<bool
 
 async fn bury(
     Tombstone { tenant, case_hash, erased_at }: &Tombstone,
-    on: &mut AnyConnection,
+    on: impl Target,
 ) -> Result<()> {
     let insert = sql!(
         "INSERT INTO tombstones VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",

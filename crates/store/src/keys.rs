@@ -112,14 +112,14 @@ impl Store {
             &key.tenant,
             json(key)?
         );
-        insert.run(self.pool()).await.map(drop)
+        insert.run(self.of(&key.tenant)).await.map(drop)
     }
 
     /// The one query that names no tenant, because it is what finds the tenant.
     pub async fn authenticate(&self, secret: &str) -> Result<Option<ApiKey>> {
         let hash = Digest::of(secret);
         let find = sql!("SELECT body FROM api_keys WHERE key_hash = $1 AND revoked_at = 0", hash);
-        Ok(find.bodies(self.pool()).instrument(db_span!(self, "SELECT api_keys")).await?.pop())
+        Ok(find.bodies(self.everyone()).instrument(db_span!(self, "SELECT api_keys")).await?.pop())
     }
 
     /// Keeps the roles with which a person last came from the identity provider.
@@ -135,7 +135,7 @@ impl Store {
             &seen.tenant,
             json(seen)?
         );
-        upsert.run(self.pool()).await.map(drop)
+        upsert.run(self.of(&seen.tenant)).await.map(drop)
     }
 
     pub async fn key(&self, tenant: &Tenant, id: &str) -> Result<Option<ApiKey>> {
@@ -144,7 +144,7 @@ impl Store {
             tenant,
             id
         );
-        find.first(self.pool()).await?.as_ref().map(ApiKey::read).transpose()
+        find.first(self.of(tenant)).await?.as_ref().map(ApiKey::read).transpose()
     }
 
     pub async fn keys(&self, tenant: &Tenant, after: &str, limit: u32) -> Result<Vec<ApiKey>> {
@@ -155,7 +155,7 @@ impl Store {
             after,
             limit
         );
-        page.all(self.pool()).await?.iter().map(ApiKey::read).collect()
+        page.all(self.of(tenant)).await?.iter().map(ApiKey::read).collect()
     }
 
     /// Whether it has ever had a key or a case.
@@ -164,7 +164,7 @@ impl Store {
             "SELECT 1 FROM tenants WHERE tenant_id = $1 UNION SELECT 1 FROM api_keys WHERE tenant_id = $1",
             name
         );
-        Ok(find.first(self.pool()).await?.is_some())
+        Ok(find.first(self.everyone()).await?.is_some())
     }
 
     /// Whether a workload's signing key has this id.
@@ -176,14 +176,14 @@ impl Store {
     pub async fn roles_of(&self, tenant: &Tenant, user: &str) -> Result<BTreeSet<Role>> {
         let live =
             sql!("SELECT body FROM api_keys WHERE tenant_id = $1 AND revoked_at = 0", tenant);
-        let keys = live.bodies::<ApiKey>(self.pool()).await?.into_iter();
+        let keys = live.bodies::<ApiKey>(self.of(tenant)).await?.into_iter();
         Ok(keys.filter(|key| key.user.as_str() == user).flat_map(|key| key.roles).collect())
     }
 
     /// Stops the key, and with it the tokens, runs and approvals that it has already started.
     pub async fn revoke_key(&self, key: &ApiKey, by: &User) -> Result<()> {
         let now = Utc::now();
-        let mut transaction = self.pool().begin_with(self.0.database.begin_statement()).await?;
+        let mut transaction = self.of(&key.tenant).begin().await?;
         sql!(
             "UPDATE api_keys SET revoked_at = $3 WHERE tenant_id = $1 AND key_id = $2 AND revoked_at = 0",
             &key.tenant,

@@ -38,7 +38,7 @@ impl Store {
         );
         let mut by_task: HashMap<Uuid, Served> = HashMap::new();
         for row in
-            rows.all(self.pool()).instrument(db_span!(self, "SELECT served_evidence")).await?
+            rows.all(self.of(tenant)).instrument(db_span!(self, "SELECT served_evidence")).await?
         {
             let Served { label, refs } = row.json(1)?;
             let all = by_task.entry(row.parse(0)?).or_insert(Served { label, refs: Vec::new() });
@@ -124,7 +124,7 @@ impl caseops_guard::Ledger for Store {
             of.run(),
             own.map(String::from).unwrap_or_default()
         );
-        let served: Vec<Served> = decisive.bodies(self.pool()).await?;
+        let served: Vec<Served> = decisive.bodies(self.of(&of.grant().tenant)).await?;
         Ok(served.iter().fold(Label::HANDED, |label, served| label.raise(served.label)))
     }
 

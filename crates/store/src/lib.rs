@@ -1,11 +1,14 @@
 //! All of the SQL, written once for SQLite and PostgreSQL.
 //!
-//! Every query names its tenant. The writes of a running investigation go through the journal,
-//! where concurrent callers share one durable commit and one audit signature. Imports and other
-//! changes to cases are ordinary transactions under their tenant's lock.
+//! Every query names its tenant, and so does its connection, for PostgreSQL's row security. The
+//! writes of a running investigation go through the journal, where concurrent callers share one
+//! durable commit and one audit signature. Imports and other changes to cases are ordinary
+//! transactions under their tenant's lock.
 
 mod actions;
 mod audit;
+mod backlog;
+mod batches;
 mod cases;
 mod connect;
 mod controls;
@@ -17,7 +20,10 @@ mod keys;
 mod ledger;
 mod maintenance;
 mod notes;
+mod outbox;
+mod pool;
 mod queue;
+mod rates;
 mod reviews;
 mod rulebooks;
 mod runs;
@@ -31,21 +37,24 @@ use std::sync::Arc;
 
 pub use actions::{Action, ActionStatus, Change, Preview, Proposal, Settlement};
 pub use audit::{AuditFilter, Verification};
+pub use backlog::{Attempt, Backlog, Taking, Ticket};
+pub use batches::{Batch, Selection};
 use caseops_audit::Pseudonyms;
-use caseops_authority::{KeyRing, Live, SigningKey};
+use caseops_authority::{KeyRing, Live, SigningKey, Tenant};
 pub use cases::CaseLine;
 pub use connect::{Database, Mode};
 pub use controls::PolicyVersion;
 pub use documents::{DocumentChange, DocumentInfo, DocumentText, NewDocument};
 pub use erasure::{Erasure, Tombstone};
 pub use import::Imported;
-pub use journal::{Event, Records};
+pub use journal::Records;
 pub use keys::{ApiKey, Role};
 pub use ledger::{Releases, Served};
 pub use notes::Note;
+pub use outbox::Event;
 pub use queue::{QueueCounts, QueueFilter, QueueLine, QueueState, Verdict};
 pub use reviews::{CaseReview, ReviewOutcome};
-pub use runs::{Lease, Opening, RunKey, RunLine, StoredRun};
+pub use runs::{Lease, Opening, RunFilter, RunKey, RunLine, StoredRun, Unfinished};
 pub use search::Passage;
 pub use spending::Spent;
 pub use vault::known;
@@ -62,6 +71,7 @@ struct Shared {
     vault: vault::Vault,
     cases: cases::Caches,
     controls: controls::Cached,
+    queued: tokio::sync::Notify,
 }
 
 /// The keys of a process that uses the database. None of them is stored in it.
@@ -76,6 +86,8 @@ pub struct Secrets {
 pub enum Error {
     #[error("the database is unavailable: {0}")]
     Unavailable(Arc<sqlx::Error>),
+    #[error("the database's disk is full: nothing was written, and nothing stored is lost")]
+    Full,
     #[error("the journal has stopped")]
     Closed,
     #[error("stored data is damaged: {0}")]
@@ -89,7 +101,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        Self::Unavailable(Arc::new(error))
+        // SQLITE_FULL, SQLITE_IOERR_SHMSIZE, and PostgreSQL's disk_full.
+        let code = error.as_database_error().and_then(|error| error.code());
+        match code.as_deref() {
+            Some("13" | "4874" | "53100") => Self::Full,
+            _ => Self::Unavailable(Arc::new(error)),
+        }
     }
 }
 
@@ -113,6 +130,7 @@ impl Store {
             vault: vault::Vault::new(&vault_key)?,
             cases: cases::Caches::default(),
             controls: controls::Cached::new(halted),
+            queued: tokio::sync::Notify::new(),
         })))
     }
 
@@ -130,7 +148,11 @@ impl Store {
         &self.0.pseudonyms
     }
 
-    fn pool(&self) -> &sqlx::AnyPool {
-        &self.0.database.pool
+    fn of<'a>(&'a self, tenant: &'a Tenant) -> pool::Scope<'a> {
+        self.0.database.of(tenant)
+    }
+
+    fn everyone(&self) -> pool::Scope<'_> {
+        self.0.database.everyone()
     }
 }

@@ -28,18 +28,21 @@ impl Store {
             sql!("DELETE FROM served_evidence WHERE run_id < $1", old),
             sql!("DELETE FROM delegated_tasks WHERE run_id < $1", old),
             sql!("DELETE FROM outbox_events WHERE event_id < $1", old),
-            sql!("DELETE FROM runs WHERE run_id < $1", old),
+            sql!("DELETE FROM runs WHERE run_id < $1 AND status NOT IN ('queued', 'running')", old),
+            sql!("DELETE FROM batches WHERE batch_id < $1", old),
         ] {
-            deleted += statement.run(self.pool()).await?;
+            deleted += statement.run(self.everyone()).await?;
         }
         let worded = sql!(
             "SELECT tenant_id, body FROM actions WHERE action_id < $1 AND due_at <> 0
              AND status <> 'executing' LIMIT 10000",
             old
         );
-        let mut connection = self.pool().acquire().await?;
-        for row in worded.all(&mut *connection).await? {
-            deleted += empty_preview(&row.parse(0)?, row.json(1)?, &mut connection).await?;
+        for row in worded.all(self.everyone()).await? {
+            let tenant = row.parse(0)?;
+            let mut transaction = self.of(&tenant).begin().await?;
+            deleted += empty_preview(&tenant, row.json(1)?, &mut transaction).await?;
+            transaction.commit().await?;
         }
         Ok(deleted)
     }
@@ -59,7 +62,7 @@ impl Database {
             return Err(refuse("back PostgreSQL up with pg_dump"));
         }
         let to = to.to_str().ok_or_else(|| refuse("the backup's path is not UTF-8"))?;
-        sql!("VACUUM INTO $1", to).run(&self.pool).await.map(drop)
+        sql!("VACUUM INTO $1", to).run(self.everyone()).await.map(drop)
     }
 
     /// For every table, its count of rows and a signature of their contents in any order.
@@ -74,7 +77,8 @@ impl Database {
             }
         };
         let mut signatures = BTreeMap::new();
-        for row in sql!(tables).all(&self.pool).await? {
+        let mut connection = self.connector.dedicated().await?;
+        for row in sql!(tables).all(&mut connection).await? {
             let table = row.text(0)?;
             let columns = match table.as_str() {
                 "workers" | "sqlite_schema" => continue,
@@ -84,7 +88,7 @@ impl Database {
                 _ => "*",
             };
             let all = format!("SELECT {columns} FROM \"{}\"", table.replace('"', "\"\""));
-            let mut rows = sqlx::query(AssertSqlSafe(all)).fetch(&self.pool);
+            let mut rows = sqlx::query(AssertSqlSafe(all)).fetch(&mut connection);
             let (mut count, mut sum) = (0, 0u128);
             while let Some(row) = rows.try_next().await? {
                 let mut bytes = Vec::new();

@@ -30,7 +30,7 @@ pub struct Note {
 impl Store {
     pub async fn add_note(&self, tenant: &Tenant, case: &CaseId, note: &Note) -> Result<()> {
         let mut transaction = self.0.database.lock(tenant).await?;
-        self.refuse_erased(tenant, case, &mut transaction).await?;
+        self.refuse_erased(tenant, case, &mut *transaction).await?;
         sql!(
             "INSERT INTO notes VALUES ($1, $2, $3, $4, $5)",
             note.note_id,
@@ -41,7 +41,7 @@ impl Store {
         )
         .run(&mut *transaction)
         .await?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await
     }
 
     pub async fn retract_note(&self, tenant: &Tenant, case: &CaseId, id: Uuid) -> Result<()> {
@@ -51,7 +51,7 @@ impl Store {
             case,
             id
         );
-        delete.run(self.pool()).await.map(drop)
+        delete.run(self.of(tenant)).await.map(drop)
     }
 
     pub async fn note(&self, tenant: &Tenant, case: &CaseId, id: &str) -> Result<Option<Note>> {
@@ -61,7 +61,7 @@ impl Store {
             case,
             id
         );
-        Ok(find.bodies(self.pool()).await?.pop())
+        Ok(find.bodies(self.of(tenant)).await?.pop())
     }
 
     /// Oldest first, without those whose time to live has passed.
@@ -81,6 +81,6 @@ impl Store {
             Utc::now(),
             limit
         );
-        page.bodies(self.pool()).await
+        page.bodies(self.of(tenant)).await
     }
 }

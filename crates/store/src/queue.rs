@@ -196,7 +196,7 @@ impl Store {
              ORDER BY submitted_at, case_id LIMIT $5"
         );
         Statement::new(AssertSqlSafe(text), values)
-            .all(self.pool())
+            .all(self.of(tenant))
             .await?
             .iter()
             .map(line)
@@ -209,7 +209,7 @@ impl Store {
             tenant,
             case
         );
-        find.first(self.pool()).await?.as_ref().map(line).transpose()
+        find.first(self.of(tenant)).await?.as_ref().map(line).transpose()
     }
 
     /// The findings are counted over the cases `of` one state, or else over all open ones.
@@ -223,7 +223,7 @@ impl Store {
             tenant
         );
         let mut counts = QueueCounts::default();
-        for group in groups.all(self.pool()).await? {
+        for group in groups.all(self.of(tenant)).await? {
             let (state, tags, cases): (QueueState, _, _) =
                 (group.parse(0)?, group.text(1)?, group.count(2)?);
             *counts.states.entry(state).or_default() += cases;

@@ -42,7 +42,7 @@ impl Store {
         review: &CaseReview,
     ) -> Result<()> {
         let mut transaction = self.0.database.lock(tenant).await?;
-        self.refuse_erased(tenant, case, &mut transaction).await?;
+        self.refuse_erased(tenant, case, &mut *transaction).await?;
         let close = sql!(
             "UPDATE queue SET state = 'reviewed' WHERE tenant_id = $1 AND case_id = $2
              AND $3 = (SELECT version FROM cases WHERE tenant_id = $1 AND case_id = $2)",
@@ -64,7 +64,7 @@ impl Store {
         )
         .run(&mut *transaction)
         .await?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await
     }
 
     /// Oldest first.
@@ -83,6 +83,6 @@ impl Store {
             after,
             limit
         );
-        page.bodies(self.pool()).await
+        page.bodies(self.of(tenant)).await
     }
 }

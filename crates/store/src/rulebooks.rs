@@ -55,7 +55,7 @@ impl Store {
             id.map_or("", RulebookId::as_str)
         );
         let mut versions = Vec::new();
-        for row in rows.all(self.pool()).await? {
+        for row in rows.all(self.of(tenant)).await? {
             if Digest::of(row.text(0)?) != row.parse(1)? {
                 return Err(damaged("a rulebook does not match its hash"));
             }

@@ -8,12 +8,13 @@ use caseops_claims::CaseId;
 use chrono::{DateTime, SubsecRound, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 use crate::{
-    Records, Result, Store,
+    Attempt, Event, Records, Result, Store,
     journal::{Gate, Passage, Write},
-    sql::{Cell, Row, cells, json, sql},
+    sql::{Cell, Row, Statement, cells, sql},
 };
 
 /// What makes two requests the same.
@@ -36,6 +37,8 @@ pub struct Lease {
     pub fence: u32,
     pub created_at: DateTime<Utc>,
     pub until: DateTime<Utc>,
+    /// What another worker would need to finish it. Empty for what only its sender can repeat.
+    sealed_order: Vec<u8>,
 }
 
 /// What a request finds under its key.
@@ -47,16 +50,43 @@ pub enum Opening {
     Busy,
     /// The key was used for another request.
     Reused,
+    Cancelled,
 }
 
 /// A run in a list.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunLine {
     pub run_id: Uuid,
     pub kind: String,
     pub case_id: CaseId,
+    /// `queued`, `running`, `set_aside`, `cancelled` or `abandoned`, or else its result's status.
     pub status: String,
+    /// How often a worker has taken it up.
+    pub attempt_count: u32,
+    /// Why its last attempt gave no result.
+    pub failure: Option<String>,
+    pub batch_id: Option<Uuid>,
     pub created_at: DateTime<Utc>,
+}
+
+/// Where a run stands while it can still get a result.
+#[derive(
+    Clone, Copy, Debug, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Unfinished {
+    Queued,
+    Running,
+    /// It kept failing, and waits for a person to retry it.
+    SetAside,
+}
+
+/// Each field that is given narrows a list of runs.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct RunFilter {
+    pub case_id: Option<CaseId>,
+    pub status: Option<Unfinished>,
 }
 
 #[derive(Debug)]
@@ -66,7 +96,39 @@ pub struct StoredRun {
     pub result: Option<String>,
 }
 
-const RUNNING: &str = "running";
+/// The columns of a [`RunLine`].
+macro_rules! select_runs {
+    ($($rest:literal),+) => {
+        concat!("SELECT run_id, kind, case_id, status, fence, failure, batch_id, created_at", $($rest),+)
+    };
+}
+pub(crate) use select_runs;
+
+impl RunLine {
+    /// Whether it will change without anyone's asking.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.status.parse(), Ok(Unfinished::Queued | Unfinished::Running))
+    }
+
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            run_id: row.parse(0)?,
+            kind: row.text(1)?,
+            case_id: row.parse(2)?,
+            status: row.text(3)?,
+            attempt_count: row.count(4)?,
+            failure: row.optional(5)?,
+            batch_id: row.optional(6)?,
+            created_at: row.time(7)?,
+        })
+    }
+}
+
+impl StoredRun {
+    pub(crate) fn read(row: &Row) -> Result<Self> {
+        Ok(Self { line: RunLine::read(row)?, result: row.optional(8)? })
+    }
+}
 
 impl Lease {
     /// The hold that a request would have if it were the first with its key.
@@ -77,7 +139,13 @@ impl Lease {
             fence: 1,
             created_at: Utc::now().trunc_subsecs(6),
             until,
+            sealed_order: Vec::new(),
         }
+    }
+
+    /// The hold that a worker has from taking a run up.
+    pub fn of(self, Attempt { run_id, fence, created_at, .. }: &Attempt) -> Self {
+        Self { run_id: *run_id, fence: *fence, created_at: *created_at, ..self }
     }
 
     pub fn is_resumed(&self) -> bool {
@@ -85,61 +153,62 @@ impl Lease {
     }
 
     fn write(&self, gate: Gate, records: Records) -> Result<Write> {
-        let Records { tasks, events, audit, ended, verdict } = records;
-        let queue = verdict.iter().map(|it| it.row(&self.key.tenant)).collect::<Result<_>>()?;
-        let task = |(id, body)| cells![self.run_id, id, &self.key.tenant, self.fence, body];
-        let event = |e: &crate::Event| Ok(cells![e.id, &e.tenantid, e.correlationid, json(e)?]);
-        let tasks = tasks.into_iter().map(task).collect();
-        let events = events.iter().map(event).collect::<Result<_>>()?;
+        records.write(gate, &self.key.tenant, self.run_id, self.fence)
+    }
+}
+
+impl Records {
+    pub(crate) fn write(self, gate: Gate, tenant: &Tenant, run: Uuid, fence: u32) -> Result<Write> {
+        let Self { tasks, events, audit, ended, verdict } = self;
+        let queue = verdict.iter().map(|it| it.row(tenant)).collect::<Result<_>>()?;
+        let tasks =
+            tasks.into_iter().map(|(id, body)| cells![run, id, tenant, fence, body]).collect();
+        let events = events.iter().map(Event::row).collect::<Result<_>>()?;
         Ok(Write { gate, tasks, events, audit, ended, queue, served: Vec::new() })
     }
 }
 
 impl Store {
-    /// Claims the key. `records` are written with the claim only if this is its first use.
-    pub async fn open_run(&self, lease: &Lease, records: Records) -> Result<Opening> {
-        let gate = Gate::NewRun(self.run_row(lease, RUNNING, String::new()));
-        match self.commit(lease.write(gate, records)?).await? {
-            Passage::Written => Ok(Opening::Mine(lease.clone())),
-            Passage::Lost | Passage::Short(_) => self.reopen_run(lease).await,
-        }
+    /// Lets any worker finish this run. The order carries authority, so it is sealed to the run.
+    pub fn with_order(&self, lease: Lease, order: &impl Serialize) -> Result<Lease> {
+        let sealed_order = self.0.vault.seal(&lease.key.tenant, &lease.run_id, order)?;
+        Ok(Lease { sealed_order, ..lease })
     }
 
-    /// Looks at a key that is taken, and takes its run over if nobody holds it any more.
-    async fn reopen_run(&self, wanted: &Lease) -> Result<Opening> {
-        let (key, now) = (&wanted.key, Utc::now());
-        let find = sql!(
-            "SELECT run_id, fence, request_hash, result, created_at, lease_until,
-                COALESCE((SELECT alive_until FROM workers w WHERE w.worker_id = r.worker_id), 0)
-             FROM runs r WHERE tenant_id = $1 AND kind = $2 AND idempotency_key = $3",
-            &key.tenant,
-            key.kind,
-            &key.idempotency_key
-        );
-        let Some(row) = find.first(self.pool()).await? else { return Ok(Opening::Busy) };
-        if row.text(2)? != self.request_hash(key) {
+    /// Claims the key. `records` are written only for the first attempt.
+    pub async fn open_run(&self, lease: &Lease, records: Records) -> Result<Opening> {
+        let gate = Gate::NewRun(self.run_row(lease, Unfinished::Running, String::new(), None));
+        if self.commit(lease.write(gate, records.clone())?).await? == Passage::Written {
+            return Ok(Opening::Mine(lease.clone()));
+        }
+        let Some(found) = self.under_key(&lease.key).await? else { return Ok(Opening::Busy) };
+        if found.request_hash != self.request_hash(&lease.key) {
             return Ok(Opening::Reused);
         }
-        if let Some(result) = Some(row.text(3)?).filter(|result| !result.is_empty()) {
+        if let Some(result) = found.result {
             return Ok(Opening::Finished(result));
         }
-        if now < row.time(5)?.min(row.time(6)?) {
-            return Ok(Opening::Busy);
+        if found.status == "cancelled" {
+            return Ok(Opening::Cancelled);
         }
-        let (run_id, fence, created_at) = (row.parse(0)?, row.count(1)? + 1, row.time(4)?);
-        let take = sql!(
-            "UPDATE runs SET fence = $3, worker_id = $4, lease_until = $5
-             WHERE tenant_id = $1 AND run_id = $2 AND fence = $3 - 1 AND result = ''",
-            &key.tenant,
-            run_id,
-            fence,
-            self.0.journal.worker,
-            wanted.until
-        );
-        Ok(match take.run(self.pool()).await? {
-            0 => Opening::Busy,
-            _ => Opening::Mine(Lease { run_id, fence, created_at, ..wanted.clone() }),
-        })
+        let Some(attempt) = self.take(&found, lease.until).await? else { return Ok(Opening::Busy) };
+        let lease = lease.clone().of(&attempt);
+        if !lease.is_resumed() {
+            self.save_progress(&lease, records).await?;
+        }
+        Ok(Opening::Mine(lease))
+    }
+
+    /// Stores a run for a worker to take up, and gives its id: an earlier one's, if this request has
+    /// been made before. `None` if the key was used for another request.
+    pub async fn queue_run(&self, lease: &Lease, records: Records) -> Result<Option<Uuid>> {
+        let gate = Gate::NewRun(self.queued_row(lease, None));
+        if self.commit(lease.write(gate, records)?).await? == Passage::Written {
+            self.0.queued.notify_one();
+            return Ok(Some(lease.run_id));
+        }
+        let found = self.under_key(&lease.key).await?;
+        Ok(found.filter(|it| it.request_hash == self.request_hash(&lease.key)).map(|it| it.run_id))
     }
 
     /// Queues a run's progress at once, so that a later attempt can build on it.
@@ -160,19 +229,24 @@ impl Store {
         result: String,
         records: Records,
     ) -> Result<bool> {
-        let gate = Gate::OwnRun(self.run_row(lease, status, result));
+        let gate = Gate::OwnRun(self.run_row(
+            &Lease { sealed_order: Vec::new(), ..lease.clone() },
+            status,
+            result,
+            None,
+        ));
         Ok(self.commit(lease.write(gate, records)?).await? == Passage::Written)
     }
 
-    /// Lets the next request with this key take the run over at once.
+    /// Lets a worker, or the next request with this key, take the run over at once.
     pub async fn abandon_run(&self, lease: &Lease) -> Result<()> {
         let update = sql!(
-            "UPDATE runs SET lease_until = 0 WHERE tenant_id = $1 AND run_id = $2 AND fence = $3",
+            "UPDATE runs SET lease_until = 0 WHERE run_id = $2 AND tenant_id || '' = $1 AND fence = $3",
             &lease.key.tenant,
             lease.run_id,
             lease.fence
         );
-        update.run(self.pool()).await.map(drop)
+        update.run(self.of(&lease.key.tenant)).await.map(drop)
     }
 
     /// Frees the key of a request that was refused and did nothing.
@@ -183,59 +257,76 @@ impl Store {
             lease.run_id,
             lease.fence
         );
-        delete.run(self.pool()).await.map(drop)
+        delete.run(self.of(&lease.key.tenant)).await.map(drop)
     }
 
     pub async fn tasks<T: DeserializeOwned>(&self, tenant: &Tenant, run: Uuid) -> Result<Vec<T>> {
         sql!("SELECT body FROM delegated_tasks WHERE run_id = $2 AND tenant_id = $1", tenant, run)
-            .bodies(self.pool())
+            .bodies(self.of(tenant))
             .await
+    }
+
+    /// A run's own tasks, or those of the step to which it left its investigators.
+    pub async fn tasks_under<T: DeserializeOwned>(
+        &self,
+        tenant: &Tenant,
+        run: Uuid,
+    ) -> Result<Vec<T>> {
+        let step = sql!(
+            "SELECT run_id FROM runs WHERE tenant_id = $1 AND kind = 'collaboration' AND idempotency_key = $2",
+            tenant,
+            format!("{run}:collaboration")
+        );
+        let step = step.first(self.of(tenant)).await?;
+        self.tasks(tenant, step.map_or(Ok(run), |row| row.parse(0))?).await
     }
 
     /// An investigation of any kind. Other requests' rows have a kind that starts with `POST`.
     pub async fn run(&self, tenant: &Tenant, id: Uuid) -> Result<Option<StoredRun>> {
-        let find = sql!(
-            "SELECT run_id, kind, case_id, status, created_at, result FROM runs
-             WHERE tenant_id = $1 AND run_id = $2 AND kind NOT LIKE 'POST%'",
-            tenant,
-            id
+        let text = select_runs!(
+            ", result FROM runs WHERE tenant_id = $1 AND run_id = $2 AND kind NOT LIKE 'POST%'"
         );
-        let stored = |row: Row| {
-            Ok(StoredRun {
-                line: line(&row)?,
-                result: Some(row.text(5)?).filter(|r| !r.is_empty()),
-            })
-        };
-        find.first(self.pool()).await?.map(stored).transpose()
+        sql!(text, tenant, id)
+            .first(self.of(tenant))
+            .await?
+            .as_ref()
+            .map(StoredRun::read)
+            .transpose()
     }
 
     /// Investigations, newest first.
     pub async fn runs(
         &self,
         tenant: &Tenant,
-        case: Option<&CaseId>,
+        RunFilter { case_id, status }: &RunFilter,
         before: Option<Uuid>,
         limit: u32,
     ) -> Result<Vec<RunLine>> {
-        macro_rules! page {
-            ($narrow:literal) => {
-                concat!(
-                    "SELECT run_id, kind, case_id, status, created_at FROM runs WHERE tenant_id = $1 ",
-                    $narrow,
-                    " AND run_id < $2 AND kind NOT LIKE 'POST%' ORDER BY run_id DESC LIMIT $3"
-                )
-            };
-        }
-        let before = before.unwrap_or(Uuid::max());
-        let page = match case {
-            Some(case) => sql!(page!("AND case_id = $4"), tenant, before, limit, case),
-            None => sql!(page!(""), tenant, before, limit),
-        };
-        page.all(self.pool()).await?.iter().map(line).collect()
+        let mut values = cells![tenant, before.unwrap_or(Uuid::max()), limit];
+        values.extend(case_id.as_ref().map(Cell::from));
+        let text = format!(
+            "{} {} {} AND run_id < $2 AND kind NOT LIKE 'POST%' ORDER BY run_id DESC LIMIT $3",
+            select_runs!(" FROM runs WHERE tenant_id = $1"),
+            case_id.as_ref().map_or("", |_| "AND case_id = $4"),
+            status.map(|status| format!("AND status = '{status}'")).unwrap_or_default(),
+        );
+        let page = Statement::new(AssertSqlSafe(text), values).all(self.of(tenant)).await?;
+        page.iter().map(RunLine::read).collect()
     }
 
-    fn run_row(&self, lease: &Lease, status: &str, result: String) -> Vec<Cell> {
-        let Lease { key, run_id, fence, created_at, until } = lease;
+    pub(crate) fn queued_row(&self, lease: &Lease, batch: Option<Uuid>) -> Vec<Cell> {
+        let untaken = Lease { fence: 0, until: DateTime::UNIX_EPOCH, ..lease.clone() };
+        self.run_row(&untaken, Unfinished::Queued, String::new(), batch)
+    }
+
+    fn run_row(
+        &self,
+        lease: &Lease,
+        status: impl ToString,
+        result: String,
+        batch: Option<Uuid>,
+    ) -> Vec<Cell> {
+        let Lease { key, run_id, fence, created_at, until, sealed_order } = lease;
         cells![
             *run_id,
             *fence,
@@ -246,23 +337,17 @@ impl Store {
             self.request_hash(key),
             self.0.journal.worker,
             *until,
-            status,
+            status.to_string(),
             result,
-            *created_at
+            *created_at,
+            batch.map(String::from).unwrap_or_default(),
+            sealed_order.clone(),
+            *fence,
+            ""
         ]
     }
 
     fn request_hash(&self, key: &RunKey) -> String {
         self.0.pseudonyms.of(&key.tenant, key.request.as_bytes())
     }
-}
-
-fn line(row: &Row) -> Result<RunLine> {
-    Ok(RunLine {
-        run_id: row.parse(0)?,
-        kind: row.text(1)?,
-        case_id: row.parse(2)?,
-        status: row.text(3)?,
-        created_at: row.time(4)?,
-    })
 }

@@ -94,7 +94,7 @@ impl Store {
             );
             (text, " OR ")
         };
-        let found = sql!(text, tenant, hashed.join(any), limit).all(self.pool());
+        let found = sql!(text, tenant, hashed.join(any), limit).all(self.of(tenant));
         found
             .instrument(db_span!(self, "SELECT passages"))
             .await?
@@ -116,7 +116,12 @@ impl Store {
              AND p.case_id = d.case_id AND p.document_id = d.document_id AND p.ordinal = 1
              ORDER BY d.number LIMIT $3"
         );
-        sql!(text, tenant, case, limit).all(self.pool()).await?.iter().map(Passage::read).collect()
+        sql!(text, tenant, case, limit)
+            .all(self.of(tenant))
+            .await?
+            .iter()
+            .map(Passage::read)
+            .collect()
     }
 
     pub(crate) async fn index(

@@ -20,7 +20,7 @@ impl Store {
             key_id,
             until
         )
-        .run(self.pool())
+        .run(self.of(tenant))
         .await
         .map(drop)
     }
@@ -33,13 +33,13 @@ impl Store {
             Digest::of(secret),
             Utc::now()
         );
-        find.first(self.pool()).await?.map(|row| Ok((row.json(0)?, row.time(1)?))).transpose()
+        find.first(self.everyone()).await?.map(|row| Ok((row.json(0)?, row.time(1)?))).transpose()
     }
 
     /// Signs a key's user out everywhere, and says how many sessions that ended.
     pub async fn end_sessions(&self, tenant: &Tenant, key_id: &str) -> Result<u64> {
         sql!("DELETE FROM sessions WHERE tenant_id = $1 AND key_id = $2", tenant, key_id)
-            .run(self.pool())
+            .run(self.of(tenant))
             .await
     }
 }

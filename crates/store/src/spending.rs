@@ -33,7 +33,7 @@ impl Store {
             more.micros,
             now + TimeDelta::days(2)
         );
-        let row = upsert.first(self.pool()).await?.ok_or(sqlx::Error::RowNotFound)?;
+        let row = upsert.first(self.of(tenant)).await?.ok_or(sqlx::Error::RowNotFound)?;
         Ok(Spent { tokens: row.int(0)?, micros: row.int(1)? })
     }
 }

@@ -5,7 +5,7 @@ use std::{fmt::Write, str::FromStr};
 use chrono::{DateTime, Utc};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
-    Any, AnyConnection, AssertSqlSafe, Executor, Row as _, SqlSafeStr,
+    Any, AnyConnection, AssertSqlSafe, Row as _, SqlSafeStr,
     any::{AnyArguments, AnyRow},
     query::Query,
 };
@@ -53,7 +53,25 @@ macro_rules! sql {
 }
 pub(crate) use {cells, sql};
 
-pub(crate) struct Statement(Query<'static, Any, AnyArguments>);
+pub(crate) type Bound = Query<'static, Any, AnyArguments>;
+
+/// Where a statement runs: on one connection, or on any of a pool's.
+pub(crate) trait Target {
+    fn change(self, query: Bound) -> impl Future<Output = Result<u64>> + Send;
+    fn read(self, query: Bound) -> impl Future<Output = Result<Vec<AnyRow>>> + Send;
+}
+
+impl Target for &mut AnyConnection {
+    async fn change(self, query: Bound) -> Result<u64> {
+        Ok(query.execute(self).await?.rows_affected())
+    }
+
+    async fn read(self, query: Bound) -> Result<Vec<AnyRow>> {
+        Ok(query.fetch_all(self).await?)
+    }
+}
+
+pub(crate) struct Statement(Bound);
 
 impl Statement {
     pub fn new(text: impl SqlSafeStr, values: impl IntoIterator<Item = Cell>) -> Self {
@@ -65,28 +83,25 @@ impl Statement {
     }
 
     /// How many rows it changed.
-    pub async fn run<'e>(self, on: impl Executor<'e, Database = Any>) -> Result<u64> {
-        Ok(self.0.execute(on).await?.rows_affected())
+    pub async fn run(self, on: impl Target) -> Result<u64> {
+        on.change(self.0).await
     }
 
-    pub async fn all<'e>(self, on: impl Executor<'e, Database = Any>) -> Result<Vec<Row>> {
-        Ok(self.0.fetch_all(on).await?.into_iter().map(Row).collect())
+    pub async fn all(self, on: impl Target) -> Result<Vec<Row>> {
+        Ok(on.read(self.0).await?.into_iter().map(Row).collect())
     }
 
-    pub async fn first<'e>(self, on: impl Executor<'e, Database = Any>) -> Result<Option<Row>> {
+    pub async fn first(self, on: impl Target) -> Result<Option<Row>> {
         Ok(self.all(on).await?.into_iter().next())
     }
 
     /// The first column of each row, read as JSON.
-    pub async fn bodies<'e, T: DeserializeOwned>(
-        self,
-        on: impl Executor<'e, Database = Any>,
-    ) -> Result<Vec<T>> {
+    pub async fn bodies<T: DeserializeOwned>(self, on: impl Target) -> Result<Vec<T>> {
         self.all(on).await?.iter().map(|row| row.json(0)).collect()
     }
 
     /// The one number that an aggregate or a `RETURNING` gives.
-    pub async fn number<'e>(self, on: impl Executor<'e, Database = Any>) -> Result<i64> {
+    pub async fn number(self, on: impl Target) -> Result<i64> {
         self.first(on).await?.ok_or(sqlx::Error::RowNotFound)?.int(0)
     }
 }
@@ -116,6 +131,12 @@ impl Row {
 
     pub fn parse<T: FromStr<Err: ToString>>(&self, column: usize) -> Result<T> {
         self.text(column)?.parse().map_err(damaged)
+    }
+
+    /// `None` where the column is empty.
+    pub fn optional<T: FromStr<Err: ToString>>(&self, column: usize) -> Result<Option<T>> {
+        let text = Some(self.text(column)?).filter(|text| !text.is_empty());
+        text.map(|text| text.parse().map_err(damaged)).transpose()
     }
 
     pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {

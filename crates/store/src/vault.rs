@@ -1,9 +1,12 @@
 //! Claimants' personal fields, encrypted under a key that the database does not hold.
 
+use std::fmt::Display;
+
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use caseops_authority::Tenant;
 use caseops_claims::{CaseId, Claimant};
 use caseops_release::Known;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Result, Store,
@@ -12,9 +15,9 @@ use crate::{
 
 pub(crate) struct Vault(RandomizedNonceKey);
 
-/// Binds a sealed value to its row, so that it cannot be moved to another case.
-fn place(tenant: &Tenant, case: &CaseId) -> Aad<String> {
-    Aad::from(format!("{tenant}\0{case}"))
+/// Binds a sealed value to its row, so that it cannot be moved to another case or run.
+fn place(tenant: &Tenant, row: &impl Display) -> Aad<String> {
+    Aad::from(format!("{tenant}\0{row}"))
 }
 
 impl Vault {
@@ -23,16 +26,26 @@ impl Vault {
         key.map(Self).map_err(|_| damaged("the vault key is not 32 bytes long"))
     }
 
-    pub fn seal(&self, tenant: &Tenant, case: &CaseId, claimant: &Claimant) -> Result<Vec<u8>> {
-        let mut sealed = json(claimant)?.into_bytes();
+    pub fn seal(
+        &self,
+        tenant: &Tenant,
+        row: &impl Display,
+        value: &impl Serialize,
+    ) -> Result<Vec<u8>> {
+        let mut sealed = json(value)?.into_bytes();
         let nonce =
-            self.0.seal_in_place_append_tag(place(tenant, case), &mut sealed).map_err(damaged)?;
+            self.0.seal_in_place_append_tag(place(tenant, row), &mut sealed).map_err(damaged)?;
         Ok([nonce.as_ref().as_slice(), &sealed].concat())
     }
 
-    pub fn open(&self, tenant: &Tenant, case: &CaseId, mut sealed: Vec<u8>) -> Result<Claimant> {
+    pub fn open<T: DeserializeOwned>(
+        &self,
+        tenant: &Tenant,
+        row: &impl Display,
+        mut sealed: Vec<u8>,
+    ) -> Result<T> {
         let plain = sealed.split_first_chunk_mut::<NONCE_LEN>().and_then(|(nonce, rest)| {
-            self.0.open_in_place(Nonce::from(&*nonce), place(tenant, case), rest).ok()
+            self.0.open_in_place(Nonce::from(&*nonce), place(tenant, row), rest).ok()
         });
         Ok(serde_json::from_slice(plain.ok_or_else(|| damaged("a vault entry does not open"))?)?)
     }
@@ -51,8 +64,8 @@ impl Store {
             tenant,
             token
         );
-        let found = find.first(self.pool()).await?;
-        found.map(|row| self.0.vault.open(tenant, &row.parse(0)?, row.bytes(1)?)).transpose()
+        let found = find.first(self.of(tenant)).await?;
+        found.map(|row| self.0.vault.open(tenant, &row.text(0)?, row.bytes(1)?)).transpose()
     }
 
     pub async fn claimant(&self, tenant: &Tenant, case: &CaseId) -> Result<Claimant> {

@@ -31,6 +31,8 @@ pub struct Metrics {
     pub model_tokens: Family<Labels, Counter>,
     /// By `dependency` and `critical`.
     pub dependency_ready: Family<Labels, Gauge>,
+    /// By `work`, which is `runs` or `events`, and `state`, which is `waiting` or `set_aside`.
+    pub backlog: Family<Labels, Gauge>,
     registry: Registry,
 }
 
@@ -70,6 +72,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             "dependency_ready",
             "Whether a dependency answered its last check",
         ),
+        backlog: new(r, "backlog", "Work that has been accepted and is not done"),
         registry,
     }
 });

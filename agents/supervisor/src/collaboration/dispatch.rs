@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use caseops_agent_kit::{
-    SpecialistResult, Task,
+    SpecialistResult, Stop, Task,
     a2a::{CardError, SendError},
 };
 use caseops_authority::{CLOCK_SKEW, Digest, Envelope, Grant, Handover};
@@ -46,9 +46,7 @@ impl Supervisor {
                     gen_ai.agent.name = member.profile.id.as_str()
                 );
                 let send = async move {
-                    let reply =
-                        timeout_at(instant(deadline), member.client.send(&envelope, message));
-                    (at, member, reply.await, envelope)
+                    (at, member, member.client.send(&envelope, &message, deadline).await, envelope)
                 };
                 pending.push(send.instrument(span));
             }
@@ -58,7 +56,8 @@ impl Supervisor {
         let mut saving = Vec::new();
         while let Ok(Some((at, member, reply, envelope))) = timeout_at(until, pending.next()).await
         {
-            let (Some(task), Ok(reply)) = (tasks.get_mut(at), reply) else { continue };
+            let answered = !matches!(reply, Err(SendError::Late));
+            let Some(task) = tasks.get_mut(at).filter(|_| answered) else { continue };
             task.answered_at = Some(Utc::now());
             let alarm = receive(task, member, reply);
             let progress = Records {
@@ -131,7 +130,8 @@ fn receive(
 ) -> Option<caseops_audit::SecurityEvent> {
     match reply.map(|report| vet::contract(report, task.task_id, &member.profile)) {
         Ok(Ok(report)) => (task.status, task.result) = (TaskStatus::Succeeded, Some(report)),
-        Ok(Err(flaw @ vet::Flaw::Failed(_))) => {
+        Ok(Err(ref flaw @ vet::Flaw::Failed(ref code))) => {
+            task.outage = Stop::is_outage(code);
             task.lose(TaskStatus::Failed, "SPECIALIST_FAILURE", flaw)
         }
         Ok(Err(flaw)) => {
@@ -141,7 +141,10 @@ fn receive(
         Err(why @ (SendError::Refused | SendError::Card(CardError::Untrusted))) => {
             task.lose(TaskStatus::Rejected, "DELEGATION_REJECTED", why);
         }
-        Err(why) => task.lose(TaskStatus::Failed, "SPECIALIST_FAILURE", why),
+        Err(why) => {
+            task.outage = why.is_outage();
+            task.lose(TaskStatus::Failed, "SPECIALIST_FAILURE", why);
+        }
     }
     None
 }

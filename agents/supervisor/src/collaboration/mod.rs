@@ -20,20 +20,13 @@ pub use model::{
 use uuid::Uuid;
 
 use crate::{
-    Ask, Error, Member, Result, Supervisor,
-    once::{Answer, Begun, begin},
+    Ask, Error, Manner, Member, Result, Supervisor, Work,
+    once::{Answer, Begun},
 };
 
 pub const KIND: &str = "collaboration";
 /// Enough to resolve every document that a rulebook may require, and to try each call twice.
 pub(crate) const CALLS_PER_TASK: u32 = 2 * (3 + caseops_claims::Rulebook::MAX_DOCUMENTS as u32);
-
-/// Only a run that stands alone gives the queue its verdict.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Standing {
-    Alone,
-    Step,
-}
 
 impl Supervisor {
     pub async fn collaborate(
@@ -42,7 +35,7 @@ impl Supervisor {
         request: &CollaborationRequest,
     ) -> Result<Answer<CollaborationRun>> {
         self.check_policy(&request.join_policy)?;
-        self.collaborate_on(ask, request, &*self.dossier(ask).await?, Standing::Alone).await
+        self.collaborate_on(ask, request, &*self.dossier(ask).await?).await
     }
 
     pub(crate) async fn collaborate_on(
@@ -50,34 +43,41 @@ impl Supervisor {
         ask: &Ask,
         request: &CollaborationRequest,
         dossier: &Dossier,
-        standing: Standing,
     ) -> Result<Answer<CollaborationRun>> {
-        let lease = ask.lease(KIND, request)?;
-        let first = Records {
-            tasks: rows(&self.plan(&lease, &[]))?,
-            events: vec![self.event(ask, &lease, "dev.caseops.collaboration.started.v1")],
-            ..Records::default()
+        let first = |lease: &Lease| {
+            Ok(Records {
+                tasks: rows(&self.plan(lease, dossier, &[]))?,
+                events: vec![self.event(ask, lease, "dev.caseops.collaboration.started.v1")],
+                ..Records::default()
+            })
         };
-        let hold = match begin(&self.store, lease, first).await? {
-            Begun::Done(reply) => {
-                return Ok(Answer::replayed(CollaborationRun {
-                    replayed: true,
-                    resumed: false,
-                    ..reply
-                }));
-            }
-            Begun::Mine(hold) => hold,
-        };
+        let hold =
+            match self.begin(ask, Work::Collaboration(request.clone()), dossier, first).await? {
+                Begun::Done(reply) => {
+                    return Ok(Answer::replayed(CollaborationRun {
+                        replayed: true,
+                        resumed: false,
+                        ..reply
+                    }));
+                }
+                Begun::Mine(hold) => hold,
+            };
         let (lease, policy) = (&hold.lease, &request.join_policy);
         let earlier = match lease.is_resumed() {
             true => self.store.tasks(&ask.who.tenant, lease.run_id).await?,
             false => Vec::new(),
         };
-        let (mut tasks, root) = (self.plan(lease, &earlier), self.root(ask, lease)?);
+        let (mut tasks, root) = (self.plan(lease, dossier, &earlier), self.root(ask, lease)?);
         let goal = self.goal(ask, lease, &request.goal, GOAL).await?;
 
         self.dispatch(dispatch::Round { ask, lease, root: &root, goal: &goal, policy }, &mut tasks)
             .await?;
+        if ask.is_in_background()
+            && let Some(lost) =
+                tasks.iter().find(|task| task.met_outage(policy, &tasks)).and_then(TaskRecord::loss)
+        {
+            return Err(Error::Unavailable(lost.english));
+        }
         let mut records = self.check_evidence(ask, lease, dossier, &mut tasks).await?;
         let result = join::join(&ask.case, lease.run_id, policy, &tasks);
 
@@ -92,8 +92,8 @@ impl Supervisor {
             "collaboration.run",
             &result.outcome.to_string(),
         ));
-        records.verdict =
-            (standing == Standing::Alone).then(|| crate::verdict(dossier, &result.triage));
+        let alone = !matches!(ask.manner, Manner::Step { .. });
+        records.verdict = alone.then(|| crate::verdict(dossier, &result.triage));
         records.ended.push((root.id(), root.last().grant.deadline));
         let reply = CollaborationRun {
             run_id: lease.run_id,
@@ -124,10 +124,11 @@ impl Supervisor {
         Ok(())
     }
 
-    /// One task for each investigator, in the roster's order. What an earlier attempt finished stands.
-    fn plan(&self, lease: &Lease, earlier: &[TaskRecord]) -> Vec<TaskRecord> {
+    /// One task for each investigator, in the roster's order. What an earlier attempt finished on
+    /// this version of the case stands.
+    fn plan(&self, lease: &Lease, dossier: &Dossier, earlier: &[TaskRecord]) -> Vec<TaskRecord> {
         let task = |Member { profile, .. }: &Member| {
-            let task_id = task_id(lease.run_id, &profile.id);
+            let task_id = task_id(lease.run_id, dossier.version, &profile.id);
             let done =
                 earlier.iter().find(|t| t.task_id == task_id && t.status == TaskStatus::Succeeded);
             done.cloned().unwrap_or_else(|| TaskRecord {
@@ -140,6 +141,7 @@ impl Supervisor {
                 answered_at: None,
                 result: None,
                 error: None,
+                outage: false,
             })
         };
         self.roster.iter().map(task).collect()
@@ -186,9 +188,9 @@ impl Supervisor {
     }
 }
 
-/// The same in every attempt at a run.
-fn task_id(run: Uuid, agent: &Workload) -> Uuid {
-    let hash = Digest::of(format!("{run} {agent}"));
+/// The same in every attempt at a run on one version of its case.
+fn task_id(run: Uuid, version: u32, agent: &Workload) -> Uuid {
+    let hash = Digest::of(format!("{run} {version} {agent}"));
     uuid::Builder::from_custom_bytes(hash.as_bytes().first_chunk().copied().unwrap_or_default())
         .into_uuid()
 }

@@ -144,6 +144,9 @@ pub struct TaskRecord {
     pub answered_at: Option<DateTime<Utc>>,
     pub result: Option<SpecialistResult>,
     pub error: Option<TaskError>,
+    /// Whether this attempt lost it to a service that was down.
+    #[serde(skip)]
+    pub(crate) outage: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -171,6 +174,13 @@ impl TaskRecord {
         let values =
             [("investigator", self.specialist_id.as_str()), ("why", message), ("code", code)];
         Some(PHRASES.say("investigator-lost", &values))
+    }
+
+    /// Whether another attempt might get its result. A straggler that a quorum left behind is no loss.
+    pub(crate) fn met_outage(&self, policy: &JoinPolicy, all: &[Self]) -> bool {
+        let left_behind =
+            || policy.strategy == Strategy::Quorum && super::join::decide(policy, all).is_enough();
+        self.outage || (self.status == TaskStatus::TimedOut && !left_behind())
     }
 
     /// Ends the task with no result. Whatever the agent said is dropped.

@@ -23,8 +23,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Ask, Number, Result, Supervisor, Text,
-    once::{Answer, Begun, begin},
+    Ask, Number, Result, Supervisor, Text, Work,
+    once::{Answer, Begun},
 };
 
 pub const KIND: &str = "context";
@@ -117,7 +117,8 @@ impl Supervisor {
         request: &ContextRequest,
         dossier: &Dossier,
     ) -> Result<Answer<ContextRun>> {
-        let hold = match begin(&self.store, ask.lease(KIND, request)?, Records::default()).await? {
+        let work = Work::Context(request.clone());
+        let hold = match self.begin(ask, work, dossier, |_| Ok(Records::default())).await? {
             Begun::Done(reply) => {
                 return Ok(Answer::replayed(ContextRun { replayed: true, ..reply }));
             }

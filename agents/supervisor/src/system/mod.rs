@@ -8,8 +8,8 @@ mod graph;
 pub use acceptance::{Check, SystemClaim, SystemOutcome, SystemResult};
 use caseops_audit::SecurityEvent;
 use caseops_authority::Digest;
-use caseops_claims::Triage;
-use caseops_store::Records;
+use caseops_claims::{Dossier, Triage};
+use caseops_store::{Lease, Records};
 use caseops_telemetry::metrics::{METRICS, count};
 use chrono::{DateTime, FixedOffset, Utc};
 pub use graph::{Edge, Graph, Node};
@@ -18,10 +18,10 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Ask, Number, Result, Supervisor, Text,
-    collaboration::{self, CollaborationRequest, JoinPolicy, Standing},
+    Ask, Manner, Number, Result, Supervisor, Text, Work,
+    collaboration::{self, CollaborationRequest, JoinPolicy},
     context::{ContextPurpose, ContextRequest, default_budget, default_rounds},
-    once::{Answer, Begun, begin},
+    once::{Answer, Begun},
 };
 
 pub const KIND: &str = "system";
@@ -32,7 +32,7 @@ const CONTEXT_TEAM: &str = "context-team";
 pub(crate) const COLLABORATION_TEAM: &str = "collaboration-team";
 const CENTRE: &str = "central-supervisor";
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SystemRequest {
     /// With a zone. The context team uses nothing that arrived later.
@@ -94,31 +94,46 @@ pub struct ChildRuns {
 }
 
 impl Supervisor {
-    /// The children's keys come from this run's id, so a resumed run finds what they finished.
     pub async fn run_system(
         &self,
         ask: &Ask,
         request: &SystemRequest,
     ) -> Result<Answer<SystemRun>> {
         self.check_policy(&request.join_policy)?;
-        let (dossier, lease) = (self.dossier(ask).await?, ask.lease(KIND, request)?);
-        let events = vec![self.event(ask, &lease, "dev.caseops.system.started.v1")];
-        let hold = match begin(&self.store, lease, Records { events, ..Records::default() }).await?
-        {
+        self.run_system_on(ask, request, &*self.dossier(ask).await?).await
+    }
+
+    /// The children's keys come from this run's id, so a resumed run finds what they finished.
+    pub(crate) async fn run_system_on(
+        &self,
+        ask: &Ask,
+        request: &SystemRequest,
+        dossier: &Dossier,
+    ) -> Result<Answer<SystemRun>> {
+        let first = |lease: &Lease| {
+            let events = vec![self.event(ask, lease, "dev.caseops.system.started.v1")];
+            Ok(Records { events, ..Records::default() })
+        };
+        let hold = match self.begin(ask, Work::System(request.clone()), dossier, first).await? {
             Begun::Done(reply) => {
                 return Ok(Answer::replayed(SystemRun { replayed: true, resumed: false, ..reply }));
             }
             Begun::Mine(hold) => hold,
         };
         let (lease, id) = (&hold.lease, hold.lease.run_id);
-        let child = |team| Ask { idempotency_key: format!("{id}:{team}"), ..ask.clone() };
+        let child = |team| Ask {
+            idempotency_key: format!("{id}:{team}"),
+            manner: Manner::Step { in_background: ask.is_in_background() },
+            ..ask.clone()
+        };
         let (ask_context, ask_agents, (for_context, for_agents)) =
             (child("context"), child("collaboration"), request.split());
-        let (context, agents) = tokio::try_join!(
-            self.build_context_of(&ask_context, &for_context, &dossier),
-            self.collaborate_on(&ask_agents, &for_agents, &dossier, Standing::Step),
-        )?;
-        let (context, agents) = (context.reply, agents.reply);
+        // Each goes on when the other fails, so that the next attempt has less to do.
+        let (context, agents) = tokio::join!(
+            self.build_context_of(&ask_context, &for_context, dossier),
+            self.collaborate_on(&ask_agents, &for_agents, dossier),
+        );
+        let (context, agents) = (context?.reply, agents?.reply);
         let result = acceptance::accept(id, &context, &agents);
 
         let status = result.outcome.status();
@@ -149,7 +164,7 @@ impl Supervisor {
             entry.security_event = Some(SecurityEvent::OutsideContract);
         }
         let events = vec![self.event(ask, lease, "dev.caseops.system.completed.v1")];
-        let verdict = Some(crate::verdict(&dossier, &result.triage));
+        let verdict = Some(crate::verdict(dossier, &result.triage));
         let reply = SystemRun {
             system_run_id: id,
             idempotency_key: ask.idempotency_key.clone(),
@@ -177,6 +192,18 @@ impl Supervisor {
 }
 
 impl SystemRequest {
+    /// What a batch asks: the usual questions, with room for all the evidence.
+    pub(crate) fn triage(as_of: DateTime<Utc>) -> Self {
+        Self {
+            as_of: as_of.fixed_offset(),
+            goal: default_goal(),
+            question: default_question(),
+            evidence_token_budget: Number(8000),
+            max_rounds: default_rounds(),
+            join_policy: JoinPolicy::default(),
+        }
+    }
+
     fn split(&self) -> (ContextRequest, CollaborationRequest) {
         let &Self { as_of, evidence_token_budget, max_rounds, .. } = self;
         let (question, purpose) = (self.question.clone(), ContextPurpose::ClaimInvestigation);

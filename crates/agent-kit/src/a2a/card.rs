@@ -28,7 +28,7 @@ pub(super) fn signed(profile: &Profile, public_url: &str, key: &SigningKey) -> O
         "description": description,
         "version": VERSION,
         "supportedInterfaces": [interface(REST_PATH, "HTTP+JSON"), interface(RPC_PATH, "JSONRPC")],
-        "capabilities": { "streaming": false, "pushNotifications": false },
+        "capabilities": { "streaming": true, "pushNotifications": false },
         "defaultInputModes": ["text/plain"],
         "defaultOutputModes": ["text/plain"],
         "skills": [{ "id": format!("caseops_{id}"), "name": id, "description": description, "tags": scopes }],

@@ -1,14 +1,26 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use a2a::{Message, Part, Role, SendMessageRequest, SendMessageResponse};
+use backon::{ExponentialBuilder, Retryable};
 use caseops_authority::{Envelope, KeyRing, Live, Workload};
 use caseops_telemetry::{http, trace};
+use chrono::{DateTime, Utc};
+use recloser::{AsyncRecloser, Recloser};
 
 use super::{CARD_PATH, CardError, MAX_BODY_BYTES, REST_PATH, card};
 use crate::SpecialistResult;
+
+/// Two more tries, within a third of a second.
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_times(2)
+    .with_jitter();
 
 /// A Supervisor's way to one agent. Its address comes from configuration, never from its card.
 #[derive(Clone)]
@@ -19,6 +31,8 @@ pub struct AgentClient {
     keys: Live<KeyRing>,
     /// Cleared whenever the agent is lost, since whatever answers next may be another process.
     card_checked: Arc<AtomicBool>,
+    /// Opens for a second when three in four of the last 32 sends were lost.
+    breaker: AsyncRecloser,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -31,6 +45,17 @@ pub enum SendError {
     Refused,
     #[error("its reply is not a report")]
     Malformed,
+    #[error("it did not answer in time")]
+    Late,
+    #[error("it has kept failing, and was not asked")]
+    CircuitOpen,
+}
+
+impl SendError {
+    /// Whether the agent was down, and not at fault.
+    pub fn is_outage(&self) -> bool {
+        !matches!(self, Self::Card(CardError::Untrusted) | Self::Refused | Self::Malformed)
+    }
 }
 
 impl AgentClient {
@@ -41,6 +66,13 @@ impl AgentClient {
             url: url.trim_end_matches('/').into(),
             keys,
             card_checked: Arc::default(),
+            breaker: Recloser::custom()
+                .error_rate(0.75)
+                .closed_len(32)
+                .half_open_len(4)
+                .open_wait(Duration::from_secs(1))
+                .build()
+                .into(),
         }
     }
 
@@ -56,11 +88,30 @@ impl AgentClient {
     }
 
     /// Sends a task's JSON under the envelope that was signed for it, and waits for the report.
+    /// Every try carries that one envelope, so together they have one task's time and calls.
     pub async fn send(
         &self,
         envelope: &Envelope,
-        task: String,
+        task: &str,
+        deadline: DateTime<Utc>,
     ) -> Result<SpecialistResult, SendError> {
+        let until =
+            tokio::time::Instant::now() + (deadline - Utc::now()).to_std().unwrap_or_default();
+        let once = || async move {
+            let post = tokio::time::timeout_at(until, self.post(envelope, task));
+            let post = async { post.await.unwrap_or(Err(SendError::Late)) };
+            self.breaker.call_with(SendError::is_outage, post).await.map_err(|error| match error {
+                recloser::Error::Inner(error) => error,
+                recloser::Error::Rejected => SendError::CircuitOpen,
+            })
+        };
+        let lost = |error: &SendError| {
+            matches!(error, SendError::Unreachable | SendError::Card(CardError::Unreachable))
+        };
+        once.retry(PAUSES).when(lost).await
+    }
+
+    async fn post(&self, envelope: &Envelope, task: &str) -> Result<SpecialistResult, SendError> {
         if !self.card_checked.load(Ordering::Relaxed) {
             self.check_card().await?;
         }

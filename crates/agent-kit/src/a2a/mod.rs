@@ -4,6 +4,7 @@ mod card;
 mod client;
 mod routes;
 mod service;
+mod stream;
 mod tasks;
 
 pub use card::CardError;

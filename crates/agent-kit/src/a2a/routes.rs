@@ -11,18 +11,23 @@ use axum::{
     body::Bytes,
     extract::{DefaultBodyLimit, FromRequestParts, Path, Query, State},
     http::{Method, StatusCode, Uri, header, request::Parts},
-    response::{IntoResponse, Response},
+    response::{
+        IntoResponse, Response, Sse,
+        sse::{Event, KeepAlive},
+    },
     routing::{any, get, post},
 };
 use caseops_authority::Authority;
 use caseops_telemetry::{Hosts, http, trace};
 use chrono::Utc;
+use futures::StreamExt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
 use super::{
-    AgentService, CARD_PATH, MAX_BODY_BYTES, REST_PATH, RPC_PATH, card, service::Rejection,
+    AgentService, CARD_PATH, MAX_BODY_BYTES, REST_PATH, RPC_PATH, card, service::Rejection, stream,
+    tasks::Slot,
 };
 
 type Service = State<Arc<AgentService>>;
@@ -40,9 +45,16 @@ pub fn router(service: AgentService, hosts: Hosts) -> Router {
 
 enum Operation {
     Send(Box<SendMessageRequest>),
+    Stream(Box<SendMessageRequest>),
+    Subscribe(String),
     Get(String),
     Cancel(String),
     List(ListTasksRequest),
+}
+
+enum Performed {
+    Reply(Value),
+    Stream(Slot),
 }
 
 /// A request whose envelope has verified.
@@ -84,21 +96,28 @@ impl Caller {
         self,
         service: &Arc<AgentService>,
         operation: Result<Operation, A2AError>,
-    ) -> Result<Value, Rejection> {
+    ) -> Result<Performed, Rejection> {
         let Self { authority, version, traceparent } = self;
         if version != a2a::VERSION && !version.starts_with("1.0.") {
             return Err(A2AError::version_not_supported(&version).into());
         }
         let span = tracing::info_span!("a2a", otel.kind = "server");
         trace::adopt(&span, traceparent.as_deref());
-        Ok(match operation? {
+        let reply = match operation? {
+            Operation::Stream(request) => {
+                return span.in_scope(|| service.start(authority, &request)).map(Performed::Stream);
+            }
+            Operation::Subscribe(id) => {
+                return Ok(Performed::Stream(service.subscribe(&authority, &id)?));
+            }
             Operation::Send(request) => {
                 wire(&service.send(authority, *request).instrument(span).await?)
             }
             Operation::Get(id) => wire(&*service.get(&authority, &id)?.borrow()),
             Operation::Cancel(id) => wire(&*service.cancel(&authority, &id)?.borrow()),
             Operation::List(request) => wire(&service.list(&authority, request)?),
-        }?)
+        };
+        Ok(Performed::Reply(reply?))
     }
 }
 
@@ -118,6 +137,9 @@ async fn rest(
         ("POST", "message:send", _) => {
             serde_json::from_slice(&body).map(Operation::Send).map_err(invalid)
         }
+        ("POST", "message:stream", _) => {
+            serde_json::from_slice(&body).map(Operation::Stream).map_err(invalid)
+        }
         ("GET", "tasks", _) => {
             Query::try_from_uri(&uri).map(|q| Operation::List(q.0)).map_err(invalid)
         }
@@ -126,13 +148,14 @@ async fn rest(
         }
         ("GET", _, Some((id, ""))) => Ok(Operation::Get(id.into())),
         ("POST", _, Some((id, "cancel"))) => Ok(Operation::Cancel(id.into())),
-        (_, "message:stream" | "extendedAgentCard", _) | (_, _, Some((_, "subscribe"))) => {
-            Err(undeclared())
-        }
+        // The spec's prose says POST, and its proto says GET.
+        ("GET" | "POST", _, Some((id, "subscribe"))) => Ok(Operation::Subscribe(id.into())),
+        (_, "extendedAgentCard", _) => Err(undeclared()),
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
     let (status, body) = match caller.perform(&service, operation).await {
-        Ok(result) => (200, result),
+        Ok(Performed::Reply(result)) => (200, result),
+        Ok(Performed::Stream(slot)) => return server_sent(slot, |event| event),
         Err(Rejection::Protocol(error)) => (error.http_status_code(), rest_error(&error)),
         Err(other) => return other.into_response(),
     };
@@ -149,7 +172,10 @@ async fn json_rpc(State(service): Service, caller: Caller, body: Bytes) -> Respo
         Err(error) => (JsonRpcId::Null, Err(A2AError::parse_error(error.to_string()))),
     };
     match caller.perform(&service, operation).await {
-        Ok(result) => Json(JsonRpcResponse::success(id, result)).into_response(),
+        Ok(Performed::Reply(result)) => Json(JsonRpcResponse::success(id, result)).into_response(),
+        Ok(Performed::Stream(slot)) => {
+            server_sent(slot, move |event| JsonRpcResponse::success(id.clone(), event))
+        }
         Err(Rejection::Protocol(error)) => {
             Json(JsonRpcResponse::error(id, error.to_jsonrpc_error())).into_response()
         }
@@ -163,6 +189,10 @@ fn rpc_operation(method: &str, params: Option<Value>) -> Result<Operation, A2AEr
     }
     match method {
         methods::SEND_MESSAGE => read(params).map(Operation::Send),
+        methods::SEND_STREAMING_MESSAGE => read(params).map(Operation::Stream),
+        methods::SUBSCRIBE_TO_TASK => {
+            read(params).map(|task: GetTaskRequest| Operation::Subscribe(task.id))
+        }
         methods::GET_TASK => read(params).map(|task: GetTaskRequest| Operation::Get(task.id)),
         methods::CANCEL_TASK => read(params).map(|task: GetTaskRequest| Operation::Cancel(task.id)),
         methods::LIST_TASKS => read(params).map(Operation::List),
@@ -172,6 +202,14 @@ fn rpc_operation(method: &str, params: Option<Value>) -> Result<Operation, A2AEr
         }
         _ => Err(undeclared()),
     }
+}
+
+/// `wrap` puts each event as its binding does.
+fn server_sent<T: Serialize>(slot: Slot, wrap: impl Fn(Value) -> T + Send + 'static) -> Response {
+    let events = stream::events(slot).map(move |event| {
+        Event::default().json_data(wrap(wire(&event).map_err(axum::Error::new)?))
+    });
+    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
 }
 
 impl IntoResponse for Rejection {

@@ -10,7 +10,7 @@ use caseops_authority::{Authority, Digest, Live, SigningKey, Verifier};
 use chrono::Utc;
 use tracing::Instrument;
 
-use super::tasks::{Admission, Owner, Slot, Tasks, end};
+use super::tasks::{Admission, Owner, Slot, Tasks, end, ended};
 use crate::{Agent, ReportStatus, SpecialistResult, Task, ToolClient, drive};
 
 /// One agent, ready to be served.
@@ -52,9 +52,22 @@ impl AgentService {
         authority: Authority,
         request: SendMessageRequest,
     ) -> Result<SendMessageResponse, Rejection> {
-        let (task, message) = self.read_task(&authority, &request)?;
+        let slot = self.start(authority, &request)?;
+        if request.configuration.and_then(|wish| wish.return_immediately) != Some(true) {
+            ended(&slot).await;
+        }
+        Ok(SendMessageResponse::Task(slot.borrow().clone()))
+    }
+
+    /// The message's task, which begins unless it already has.
+    pub(super) fn start(
+        self: &Arc<Self>,
+        authority: Authority,
+        request: &SendMessageRequest,
+    ) -> Result<Slot, Rejection> {
+        let (task, message) = self.read_task(&authority, request)?;
         let admission = self.tasks().admit(&authority, message, Utc::now());
-        let slot = match admission {
+        match admission {
             Admission::New(slot) => {
                 let span = tracing::info_span!(
                     "invoke_agent",
@@ -66,18 +79,12 @@ impl AgentService {
                 // Spawned, so that a caller who dies and asks again finds the same task.
                 let work = self.clone().work(task, authority, message, slot.clone());
                 tokio::spawn(work.instrument(span));
-                slot
+                Ok(slot)
             }
-            Admission::Repeated(slot) => slot,
-            Admission::Forgotten => {
-                return Err(Rejection::Forbidden("this envelope has been used"));
-            }
-            Admission::Full => return Err(Rejection::Busy),
-        };
-        if request.configuration.and_then(|wish| wish.return_immediately) != Some(true) {
-            ended(&slot).await;
+            Admission::Repeated(slot) => Ok(slot),
+            Admission::Forgotten => Err(Rejection::Forbidden("this envelope has been used")),
+            Admission::Full => Err(Rejection::Busy),
         }
-        Ok(SendMessageResponse::Task(slot.borrow().clone()))
     }
 
     /// The task in a message, if the envelope was signed for exactly that text.
@@ -137,6 +144,12 @@ impl AgentService {
         found.cloned().ok_or_else(|| A2AError::task_not_found(id))
     }
 
+    pub(super) fn subscribe(&self, authority: &Authority, id: &str) -> Result<Slot, A2AError> {
+        let slot = self.get(authority, id)?;
+        let over = slot.borrow().status.state.is_terminal();
+        if over { Err(A2AError::unsupported_operation("the task has ended")) } else { Ok(slot) }
+    }
+
     pub(super) fn cancel(&self, authority: &Authority, id: &str) -> Result<Slot, A2AError> {
         let slot = self.get(authority, id)?;
         if end(&slot, TaskState::Canceled, None) {
@@ -185,11 +198,6 @@ impl AgentService {
     fn tasks(&self) -> MutexGuard<'_, Tasks> {
         self.tasks.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-async fn ended(slot: &Slot) {
-    // The sender is borrowed, so the channel cannot close.
-    let _ = slot.subscribe().wait_for(|task| task.status.state.is_terminal()).await;
 }
 
 /// The report is text, so that no peer's JSON library can change a number in it.

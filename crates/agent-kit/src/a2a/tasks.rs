@@ -105,6 +105,11 @@ pub(super) fn end(slot: &Slot, state: TaskState, artifact: Option<Artifact>) -> 
     })
 }
 
+pub(super) async fn ended(slot: &Slot) {
+    // The sender is borrowed, so the channel cannot close.
+    let _ = slot.subscribe().wait_for(|task| task.status.state.is_terminal()).await;
+}
+
 fn status(state: TaskState) -> TaskStatus {
     TaskStatus { state, message: None, timestamp: Some(Utc::now()) }
 }

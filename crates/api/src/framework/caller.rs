@@ -58,11 +58,11 @@ impl Cx {
         route: &str,
     ) -> Result<Self> {
         let SignedIn { who, roles, until } = Credential::of(&parts.headers).check(&api).await?;
-        let admission = api.limits.admit(&who)?;
+        let admission = api.limits.admit(api.store(), &who).await?;
         if !allowed.iter().any(|role| roles.contains(role)) {
-            api.store().audit(denial(&who, route)).await?;
             let names: Vec<_> = allowed.iter().map(Role::to_string).collect();
-            return Err(Problem::forbidden(format!("this needs the role {}", names.join(" or "))));
+            let refusal = Problem::forbidden(format!("this needs the role {}", names.join(" or ")));
+            return Err(recorded(refusal, &api, &who, route).await);
         }
         let idempotency_key = match header(&parts.headers, "idempotency-key") {
             _ if parts.method != Method::POST => String::new(),
@@ -121,7 +121,7 @@ impl Cx {
 
     pub fn ask(&self) -> Result<Ask> {
         let (who, idempotency_key) = (self.who.clone(), self.idempotency_key.clone());
-        Ok(Ask { who, case: self.case()?, idempotency_key, deadline: self.deadline })
+        Ok(Ask::new(who, self.case()?, idempotency_key, self.deadline))
     }
 
     /// A caller's own remark, without personal data or secrets, fit to be stored.
@@ -141,12 +141,16 @@ impl Cx {
     }
 }
 
-/// The record of a request that its sender had no standing to make.
-pub(super) fn denial(who: &Principal, route: &str) -> Entry {
-    Entry {
+/// Audits a problem that says that its caller had no standing, and gives any problem back.
+pub(super) async fn recorded(problem: Problem, api: &Api, who: &Principal, route: &str) -> Problem {
+    if problem.code != Problem::FORBIDDEN {
+        return problem;
+    }
+    let denial = Entry {
         subject: Some(route.into()),
         effect: Some("deny".into()),
         security_event: Some(SecurityEvent::Denial),
         ..who.entry("route.decision")
-    }
+    };
+    api.store().audit(denial).await.map_or_else(Problem::from, |()| problem)
 }

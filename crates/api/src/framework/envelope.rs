@@ -23,7 +23,7 @@ use crate::Api;
 
 const DEFAULT_TIME: TimeDelta = TimeDelta::seconds(30);
 const MAX_TIME: TimeDelta = TimeDelta::seconds(60);
-/// Uploads and audit verification take as long as their size needs, unless the caller sets a time.
+/// Uploads, batches and audit verification take as long as their size needs, unless the caller sets a time.
 const BULK_TIME: TimeDelta = TimeDelta::minutes(30);
 
 /// When the caller stops waiting.
@@ -89,10 +89,11 @@ async fn answer(api: &Api, route: &str, mut request: Request, next: Next) -> Res
     let id = header(request.headers(), "x-request-id").filter(|id| is_token(id, 80));
     let (id, path) =
         (id.map_or_else(|| Uuid::new_v4().into(), String::from), request.uri().path().to_owned());
-    let is_bulk =
-        ["/v1/imports/", "/v1/audit/verifications"].iter().any(|bulk| route.starts_with(bulk))
-            || route.ends_with("/documents")
-            || route == "/v1/knowledge";
+    let is_bulk = ["/v1/imports/", "/v1/batches", "/v1/audit/verifications"]
+        .iter()
+        .any(|bulk| route.starts_with(bulk))
+        || route.ends_with("/documents")
+        || route == "/v1/knowledge";
     let deadline = deadline(request.headers(), if is_bulk { BULK_TIME } else { DEFAULT_TIME });
     let mut response = match (api.hosts.check(request.headers()), &deadline) {
         (Err(why), _) => Problem::forbidden(why).render(Some((path, id.clone()))),

@@ -14,9 +14,6 @@ use strum::VariantArray;
 use super::{Problem, Result};
 use crate::{Api, oidc::TokenError};
 
-/// The user and the credential of a command that runs on the data folder itself.
-pub(crate) const LOCAL: &str = "local";
-
 pub(crate) struct SignedIn {
     pub who: Principal,
     pub roles: BTreeSet<Role>,
@@ -60,9 +57,13 @@ fn local(api: &Api, secret: &str) -> Option<SignedIn> {
     // Hashes are compared, so the time taken says nothing of the secret.
     let (_, tenant) =
         api.local.as_ref().filter(|(own, _)| Digest::of(own) == Digest::of(secret))?;
-    let (tenant, user) = (tenant.clone(), User::fixed(LOCAL));
+    let (tenant, user) = (tenant.clone(), User::fixed(Principal::LOCAL));
     let roles = Role::VARIANTS.iter().copied().filter(|role| *role != Role::Approver).collect();
-    Some(SignedIn { who: Principal { tenant, user, credential: LOCAL.into() }, roles, until: None })
+    Some(SignedIn {
+        who: Principal { tenant, user, credential: Principal::LOCAL.into() },
+        roles,
+        until: None,
+    })
 }
 
 type Found = (ApiKey, Option<DateTime<Utc>>);

@@ -1,6 +1,6 @@
 //! The OpenAPI 3.1 document, written from the route table's own types.
 
-use caseops_store::Role;
+use caseops_store::{Role, RunLine};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
@@ -10,6 +10,15 @@ use super::{Input, problem};
 pub(super) struct Document {
     schemas: SchemaGenerator,
     paths: Map<String, Value>,
+}
+
+/// How a route answers.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Json,
+    /// With JSON, or with 202 if that is preferred.
+    Run,
+    Events,
 }
 
 impl Default for Document {
@@ -23,10 +32,10 @@ impl Default for Document {
 impl Document {
     pub fn add<I: Input, T: JsonSchema>(
         &mut self,
-        method: &str,
-        path: &str,
+        (method, path): (&str, &str),
         summary: &str,
         roles: &[Role],
+        form: Form,
     ) {
         let text = json!({ "type": "string" });
         let parameter = |name: &str, place, required, schema: &Value| json!({ "name": name, "in": place, "required": required, "schema": schema });
@@ -43,7 +52,8 @@ impl Document {
         }
 
         let reply = |description, kind: &str, schema| json!({ "description": description, "content": { kind: { "schema": schema } } });
-        let done = reply("Done", "application/json", self.schemas.subschema_for::<T>());
+        let kind = if form == Form::Events { "text/event-stream" } else { "application/json" };
+        let done = reply("Done", kind, self.schemas.subschema_for::<T>());
         let failed = reply(
             "A problem",
             "application/problem+json",
@@ -55,6 +65,16 @@ impl Document {
             let key = json!({ "type": "string", "pattern": "^[A-Za-z0-9._:-]{8,120}$" });
             parameters.push(parameter("Idempotency-Key", "header", true, &key));
             responses.insert("201".into(), done);
+        }
+        if form == Form::Run {
+            parameters.push(parameter(
+                "Prefer",
+                "header",
+                false,
+                &json!({ "const": "respond-async" }),
+            ));
+            let line = self.schemas.subschema_for::<RunLine>();
+            responses.insert("202".into(), reply("Queued, at the Location", kind, line));
         }
         let mut operation = Map::from_iter([
             ("summary".into(), summary.into()),

@@ -61,6 +61,10 @@ impl Problem {
         Self::not_found("CASE_NOT_FOUND", "case")
     }
 
+    pub fn no_run() -> Self {
+        Self::not_found("RUN_NOT_FOUND", "run")
+    }
+
     pub fn forbidden(detail: impl ToString) -> Self {
         Self::new(StatusCode::FORBIDDEN, Self::FORBIDDEN, detail)
     }
@@ -123,6 +127,7 @@ impl From<caseops_store::Error> for Problem {
         match error {
             Error::Conflict(why) => Self::conflict("CONFLICT", why),
             Error::Damaged(_) => Self::unprocessable("DATA_CONTRACT_ERROR", error),
+            Error::Full => Self::unavailable("DISK_FULL", error),
             Error::Unavailable(_) | Error::Closed => {
                 tracing::warn!(%error, trace_id = caseops_telemetry::trace::id(), "a request failed");
                 Self::unavailable("DATABASE_UNAVAILABLE", "the database is unavailable")
@@ -140,6 +145,9 @@ impl From<caseops_supervisor::Error> for Problem {
             Error::Invalid { field, why } => Self::invalid(field, why),
             Error::KeyReused => Self::conflict("IDEMPOTENCY_KEY_REUSED", error),
             Error::StillRunning => Self::unavailable("RUN_IN_PROGRESS", error),
+            Error::Cancelled => Self::conflict("RUN_CANCELLED", error),
+            Error::Revoked => Self::forbidden(error),
+            Error::Unavailable(_) => Self::unavailable("TOOLS_UNAVAILABLE", error),
             Error::Store(error) => error.into(),
             Error::Key(error) => Self::internal(error),
         }

@@ -67,7 +67,14 @@ impl<T> Reply<T> {
 }
 
 impl<T: Output + Send> Reply<T> {
-    pub(super) async fn send(mut self, cx: &Cx, route: &str) -> Result<Response> {
+    pub(super) async fn send(self, cx: &Cx, route: &str) -> Result<Response> {
+        let headers =
+            [(header::CONTENT_TYPE, "application/json"), (header::VARY, "accept-language")];
+        Ok((self.status, headers, self.release(cx, route).await?).into_response())
+    }
+
+    /// Its JSON, as this reader may have it.
+    pub(super) async fn release(mut self, cx: &Cx, route: &str) -> Result<String> {
         self.value.localise(cx.language);
         let known = match self.case.clone().or_else(|| cx.param("case_id")) {
             Some(case) if self.free_text => cx.store().known(cx.tenant(), &case).await?,
@@ -75,12 +82,7 @@ impl<T: Output + Send> Reply<T> {
         };
         let entry = Entry { purpose: Some(route.into()), ..self.entry(cx, "output.release") };
         match release(self.value, cx.reader(), &known, &cx.store().releases(entry)).await {
-            Ok(released) => Ok((
-                self.status,
-                [(header::CONTENT_TYPE, "application/json"), (header::VARY, "accept-language")],
-                released.into_json(),
-            )
-                .into_response()),
+            Ok(released) => Ok(released.into_json()),
             Err(Withheld::Unrecorded(error)) => Err(error.into()),
             Err(Withheld::Blocked(reasons)) => {
                 let problem = Problem::new(
@@ -95,7 +97,7 @@ impl<T: Output + Send> Reply<T> {
 }
 
 /// A reply of internal data only, with no field that depends on the reader.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub(crate) struct Plain<T>(pub T);
 

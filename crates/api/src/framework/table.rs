@@ -6,23 +6,24 @@ use axum::{
     Router,
     body::{Bytes, to_bytes},
     extract::{Request, State},
-    http::StatusCode,
+    http::{StatusCode, request::Parts},
     response::Response,
     routing::{MethodFilter, on},
 };
-use caseops_audit::Entry;
 use caseops_authority::Digest;
-use caseops_claims::CaseId;
-use caseops_release::{Output, Review};
-use caseops_store::{Lease, Records, Role, RunKey};
-use caseops_supervisor::{
-    GRACE,
-    once::{Begun, begin},
-};
+use caseops_release::Output;
+use caseops_store::Role;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
-use super::{Cx, Input, Problem, Reply, Result, caller::denial, openapi::Document};
+use super::{
+    Body, Cx, Input, Problem, Reply, Result,
+    caller::recorded,
+    later::{self, Orders},
+    openapi::{Document, Form},
+    progress::{self, Progress},
+    replay::{Replayable, once},
+};
 use crate::Api;
 
 /// A route and who may call it.
@@ -54,63 +55,93 @@ where
     type Future = R;
 }
 
+/// A route's method and path, who may call it, and what it does.
+type Line = (&'static str, &'static [Role], &'static str);
+
 impl Table {
-    /// A read, or a run, which keeps its own idempotency so that it can be resumed.
+    /// A request that changes nothing.
     pub fn route<I: Input, T: Output + JsonSchema + Send + 'static>(
         self,
-        (route, roles, summary): (&'static str, &'static [Role], &str),
+        line @ (route, ..): Line,
         handler: impl Handler<I, T>,
     ) -> Self {
-        self.add::<I, T, _>(Access { route, roles }, summary, move |cx, input, _| {
-            handler(cx, input)
+        self.add::<I, T, _>(line, Form::Json, move |cx, input, _, _| async move {
+            handler(cx.clone(), input).await?.send(&cx, route).await
         })
     }
 
     /// A change. It is audited before it is made, and its reply is kept for a repeated request.
     pub fn command<I: Input, T: Output + JsonSchema + DeserializeOwned + Send + 'static>(
         self,
-        (route, roles, summary): (&'static str, &'static [Role], &str),
+        line @ (route, ..): Line,
         handler: impl Handler<I, T>,
     ) -> Self {
         self.add::<I, Replayable<T>, _>(
-            Access { route, roles },
-            summary,
-            move |cx, input, (target, body)| {
-                let request = Digest::of(format!("{target} {}", Digest::of(body)));
-                once(cx.clone(), route, request, handler(cx, input))
+            line,
+            Form::Json,
+            move |cx, input, parts, body| async move {
+                let request = Digest::of(format!("{} {}", parts.uri, Digest::of(body)));
+                once(cx.clone(), route, request, handler(cx.clone(), input))
+                    .await?
+                    .send(&cx, route)
+                    .await
             },
         )
     }
 
-    fn add<I, T, R>(
+    /// A run, which keeps its own idempotency so that it can be resumed. It waits for a place, or
+    /// with `Prefer: respond-async` is queued.
+    pub fn run<R: Orders, T: Output + JsonSchema + Send + 'static>(
+        self,
+        line @ (route, ..): Line,
+        handler: impl Handler<Body<R>, T>,
+    ) -> Self {
+        self.add::<Body<R>, T, _>(line, Form::Run, move |cx, request, parts, _| async move {
+            let work = request.0.work()?;
+            if later::is_preferred(&parts.headers) {
+                return later::accept(&cx, work, route).await;
+            }
+            let _place = cx.api.limits.place(cx.tenant(), cx.deadline).await?;
+            handler(cx.clone(), request).await?.send(&cx, route).await
+        })
+    }
+
+    /// A reading that is sent again as a server-sent event whenever it has changed.
+    pub fn events<T: Progress>(
+        self,
+        line @ (route, ..): Line,
+        handler: impl Handler<(), T>,
+    ) -> Self {
+        self.add::<(), T, _>(line, Form::Events, move |cx, (), parts, _| {
+            progress::follow(cx, parts.headers, route, handler)
+        })
+    }
+
+    fn add<I: Input, T: JsonSchema, R: Future<Output = Result<Response>> + Send>(
         mut self,
-        access: Access,
-        summary: &str,
-        handler: impl Fn(Cx, I, (String, Bytes)) -> R + Copy + Send + Sync + 'static,
-    ) -> Self
-    where
-        I: Input,
-        T: Output + JsonSchema + Send + 'static,
-        R: Future<Output = Result<Reply<T>>> + Send,
-    {
+        (route, roles, summary): Line,
+        form: Form,
+        handler: impl Fn(Cx, I, Parts, Bytes) -> R + Copy + Send + Sync + 'static,
+    ) -> Self {
         let serve =
             async move |State(api): State<Arc<Api>>, request: Request| -> Result<Response> {
                 let (mut parts, body) = request.into_parts();
-                let cx = Cx::admit(api, &mut parts, access.roles, access.route).await?;
+                let cx = Cx::admit(api, &mut parts, roles, route).await?;
                 let body = to_bytes(body, I::MAX_BYTES).await.map_err(|_| {
                     let why = format!("the body may hold at most {} bytes", I::MAX_BYTES);
                     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "REQUEST_TOO_LARGE", why)
                 })?;
                 let input = I::parse(parts.uri.query().unwrap_or_default(), body.clone())?;
-                handler(cx.clone(), input, (parts.uri.to_string(), body))
-                    .await?
-                    .send(&cx, access.route)
-                    .await
+                // Boxed, since a run's future is large, and the layers around this would each copy it.
+                match Box::pin(handler(cx.clone(), input, parts, body)).await {
+                    Ok(response) => Ok(response),
+                    Err(problem) => Err(recorded(problem, &cx.api, &cx.who, route).await),
+                }
             };
-        let (method, path) = access.route.split_once(' ').unwrap_or_default();
+        let (method, path) = route.split_once(' ').unwrap_or_default();
         let filter = if method == "POST" { MethodFilter::POST } else { MethodFilter::GET };
-        self.document.add::<I, T>(method, path, summary, access.roles);
-        self.access.push(access);
+        self.document.add::<I, T>((method, path), summary, roles, form);
+        self.access.push(Access { route, roles });
         Self { router: self.router.route(path, on(filter, serve)), ..self }
     }
 
@@ -125,90 +156,4 @@ impl Table {
     pub fn into_router(self) -> Router<Arc<Api>> {
         self.router
     }
-}
-
-#[derive(Serialize, JsonSchema)]
-#[schemars(inline)]
-struct Replayable<T> {
-    #[serde(flatten)]
-    value: T,
-    replayed: bool,
-}
-
-impl<T: Output> Output for Replayable<T> {
-    const ISSUES_CREDENTIAL: bool = T::ISSUES_CREDENTIAL;
-
-    fn review(&mut self, review: &mut Review<'_>) {
-        self.value.review(review);
-    }
-}
-
-/// A reply as it is kept. One that holds a secret is not.
-#[derive(Serialize, Deserialize)]
-struct Kept<T> {
-    value: Option<T>,
-    case: Option<CaseId>,
-    free_text: bool,
-}
-
-async fn once<T: Output + DeserializeOwned>(
-    cx: Cx,
-    route: &'static str,
-    request: Digest,
-    work: impl Future<Output = Result<Reply<T>>>,
-) -> Result<Reply<Replayable<T>>> {
-    // Each user has their own keys: one approver's request must not be replayed as another's.
-    let (tenant, idempotency_key) =
-        (cx.tenant().clone(), format!("{} {}", cx.idempotency_key, cx.who.user));
-    let key = RunKey { tenant, kind: route, idempotency_key, case: cx.param("case_id"), request };
-    let audited = |entry, outcome: &str| Records {
-        audit: vec![Entry { outcome: Some(outcome.into()), ..entry }],
-        ..Records::default()
-    };
-    let intent = audited(Reply::ok(()).entry(&cx, route), "requested");
-    let mut hold = match begin(cx.store(), Lease::first(key, cx.deadline + GRACE), intent).await? {
-        Begun::Mine(hold) => hold,
-        Begun::Done(Kept { value: Some(value), case, free_text }) => {
-            return Ok(Reply {
-                case,
-                free_text,
-                ..Reply::ok(Replayable { value, replayed: true })
-            });
-        }
-        Begun::Done(_) => {
-            let why = "this request was answered with a secret, which is not kept; use a new key for a new one";
-            return Err(Problem::conflict("IDEMPOTENCY_KEY_REUSED", why));
-        }
-    };
-    let reply = match work.await {
-        Ok(reply) => reply,
-        Err(problem) => {
-            if problem.code == Problem::FORBIDDEN {
-                cx.store().audit(denial(&cx.who, route)).await?;
-            }
-            if problem.status.is_client_error() {
-                hold.forget().await?;
-            }
-            return Err(problem);
-        }
-    };
-    let done = audited(reply.entry(&cx, route), "done");
-    let Reply { value, status, case, run, subject, free_text } = reply;
-    // Erasure finds a kept reply by its case.
-    hold.lease.key.case = case.clone().or(hold.lease.key.case.take());
-    let kept = Kept {
-        value: Some(&value).filter(|_| !T::ISSUES_CREDENTIAL),
-        case: case.clone(),
-        free_text,
-    };
-    let kept = serde_json::to_value(kept).map_err(Problem::internal)?;
-    hold.finish("done", kept, done).await?;
-    Ok(Reply {
-        value: Replayable { value, replayed: false },
-        status,
-        case,
-        run,
-        subject,
-        free_text,
-    })
 }

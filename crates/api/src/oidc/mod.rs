@@ -6,6 +6,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use caseops_authority::{Digest, Live, Tenant, User};
 use caseops_store::{ApiKey, Role};
+use caseops_supervisor::Principal;
 use caseops_telemetry::http::read_body;
 use chrono::{DateTime, Utc};
 pub use config::Oidc;
@@ -14,8 +15,6 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 use url::Url;
-
-use crate::framework::LOCAL;
 
 /// How long a key that the provider has withdrawn can still be accepted.
 const MAX_AGE: Duration = Duration::from_secs(300);
@@ -96,7 +95,7 @@ impl IdentityProvider {
         let text = |name: &str| claim(name).and_then(Value::as_str);
         let unverified =
             config.user_claim == "email" && claim("email_verified") != Some(&true.into());
-        let user = text(&config.user_claim).filter(|name| *name != LOCAL && !unverified);
+        let user = text(&config.user_claim).filter(|name| *name != Principal::LOCAL && !unverified);
         let user: User = user.and_then(|it| it.parse().ok()).ok_or(TokenError::Lacks("user"))?;
         let tenant: Option<Tenant> = match &config.tenant_claim {
             Some(name) => text(name).and_then(|tenant| tenant.parse().ok()),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use caseops_agent_kit::{ToolCall, ToolError};
+use caseops_agent_kit::{Stop, ToolCall, ToolError};
 use caseops_authority::{CLOCK_SKEW, Class, Digest, Grant, Risk, ToolName, User, Workload};
 use caseops_claims::{CaseId, tools::CASE_HANDLING};
 use caseops_guard::{APPROVALS_META, Manifest, SignedApproval};
@@ -112,8 +112,7 @@ pub(super) async fn call_tool(
 }
 
 pub(super) fn is_outage(reason_codes: &[String]) -> bool {
-    let outages = ["GUARD_UNAVAILABLE", "TOOL_TIMEOUT", "TOOL_UNEXPECTED_ERROR"];
-    reason_codes.iter().any(|code| outages.contains(&code.as_str()))
+    reason_codes.iter().any(|code| Stop::is_outage(code))
 }
 
 pub(super) fn denied(reason_codes: Vec<String>, detail: Option<String>) -> Problem {

@@ -8,7 +8,7 @@ use caseops_store::{
     ActionStatus::{
         self, Executed, Executing, Failed, OutcomeUnknown, PendingApproval, Rejected, Stale,
     },
-    Proposal, Role, Settlement,
+    Proposal, Settlement,
 };
 use caseops_supervisor::{Principal, Text};
 use chrono::{TimeDelta, Utc};
@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::actions::{ActionView, call_tool, denied, find, is_outage, show};
-use crate::framework::{Body, Cx, LOCAL, Problem, Reply, Result};
+use crate::framework::{Body, Cx, Problem, Reply, Result};
 
 /// Nobody reads a preview faster than this, or more of them in a minute.
 const READING_TIME: TimeDelta = TimeDelta::seconds(2);
@@ -144,19 +144,12 @@ async fn record_approval(cx: &Cx, proposal: &Proposal) -> Result<()> {
 /// for this one call. The tool server then checks everything again, the approvals too.
 async fn execute(cx: &Cx, proposal: &Proposal) -> Result<()> {
     let (tenant, id) = (cx.tenant(), proposal.action_id);
-    let key = cx.store().key(tenant, &proposal.credential).await?;
-    let still_may = proposal.credential == LOCAL
-        || key.is_some_and(|key| {
-            key.revoked_at.is_none()
-                && key.user == proposal.proposer
-                && key.roles.contains(&Role::Handler)
-        });
-    let result = if still_may {
-        let who = Principal {
-            tenant: tenant.clone(),
-            user: proposal.proposer.clone(),
-            credential: proposal.credential.clone(),
-        };
+    let who = Principal {
+        tenant: tenant.clone(),
+        user: proposal.proposer.clone(),
+        credential: proposal.credential.clone(),
+    };
+    let result = if cx.api.supervisor.is_still_handler(&who).await? {
         let approvals: Vec<_> = cx
             .store()
             .approvals(tenant, &[id])

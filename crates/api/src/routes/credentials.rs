@@ -7,12 +7,13 @@ use caseops_claims::CaseId;
 use caseops_release::{Output, Review};
 use caseops_store::{ApiKey, Role};
 use caseops_supervisor::Number;
+use caseops_supervisor::Principal;
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::framework::{Body, Cx, LOCAL, Page, Paging, Params, Plain, Problem, Reply, Result};
+use crate::framework::{Body, Cx, Page, Paging, Params, Plain, Problem, Reply, Result};
 
 /// A reply that hands over a new secret. It is never stored.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -178,7 +179,7 @@ pub(super) async fn create_key(
             "only an operator makes approvers, operators and other tenants' keys",
         ));
     }
-    if user.as_str() == LOCAL {
+    if user.as_str() == Principal::LOCAL {
         return Err(Problem::invalid("user", "this name stands for commands on the data folder"));
     }
     if !cx.has(Role::Operator) && user != cx.who.user {

@@ -3,6 +3,8 @@
 pub(crate) mod actions;
 mod approvals;
 mod audit;
+mod background;
+mod batches;
 mod cases;
 mod credentials;
 pub(crate) mod documents;
@@ -20,6 +22,7 @@ const ANYONE: &[Role] = &[Viewer, Handler, Approver, Auditor, Admin, Operator];
 const READERS: &[Role] = &[Viewer, Handler, Approver];
 const CLAIMS_TEAM: &[Role] = &[Handler, Approver];
 const HANDLERS: &[Role] = &[Handler];
+const MINDERS: &[Role] = &[Handler, Admin, Operator];
 const APPROVERS: &[Role] = &[Approver];
 const AUDITORS: &[Role] = &[Auditor];
 const ADMINS: &[Role] = &[Admin, Operator];
@@ -28,16 +31,29 @@ const OPERATORS: &[Role] = &[Operator];
 #[rustfmt::skip]
 pub(crate) fn table() -> Table {
     Table::default()
-        .route(("POST /v1/cases/{case_id}/investigations", HANDLERS, "Check the documents, with no agent"), runs::baseline)
-        .route(("POST /v1/cases/{case_id}/agent-runs", HANDLERS, "Check the documents with one agent"), runs::single)
-        .route(("POST /v1/cases/{case_id}/collaboration-runs", HANDLERS, "Delegate to the investigators"), runs::collaboration)
-        .route(("POST /v1/cases/{case_id}/context-investigations", HANDLERS, "Answer from a context pack"), runs::context)
-        .route(("POST /v1/cases/{case_id}/system-runs", HANDLERS, "Derive the verdict twice and compare"), runs::system)
+        .run(("POST /v1/cases/{case_id}/investigations", HANDLERS, "Check the documents, with no agent"), runs::baseline)
+        .run(("POST /v1/cases/{case_id}/agent-runs", HANDLERS, "Check the documents with one agent"), runs::single)
+        .run(("POST /v1/cases/{case_id}/collaboration-runs", HANDLERS, "Delegate to the investigators"), runs::collaboration)
+        .run(("POST /v1/cases/{case_id}/context-investigations", HANDLERS, "Answer from a context pack"), runs::context)
+        .run(("POST /v1/cases/{case_id}/system-runs", HANDLERS, "Derive the verdict twice and compare"), runs::system)
         .route(("GET /v1/runs", ANYONE, "List runs, newest first"), runs::list)
         .route(("GET /v1/runs/{run_id}", ANYONE, "Read a run of any kind"), runs::read)
         .route(("GET /v1/runs/{run_id}/decisions", ANYONE, "Read a run's guard decisions"), runs::decisions)
         .route(("GET /v1/system-runs/{run_id}/context-graph", ANYONE, "Read a run's provenance"), runs::graph)
         .command(("POST /v1/system-runs/{run_id}/operational-assessments", &[Handler, Operator], "Say how a run went for whoever operates the service"), runs::assess)
+
+        .events(("GET /v1/runs/{run_id}/events", ANYONE, "Follow a run until it ends"), background::progress)
+        .command(("POST /v1/runs/{run_id}/cancellations", MINDERS, "Cancel a run that has no result"), background::cancel)
+        .command(("POST /v1/runs/{run_id}/retries", MINDERS, "Queue a run that was set aside"), background::retry)
+        .command(("POST /v1/batches", HANDLERS, "Queue a system run for each of many cases"), batches::create)
+        .route(("GET /v1/batches", ANYONE, "List batches, newest first"), batches::list)
+        .route(("GET /v1/batches/{batch_id}", ANYONE, "Count a batch's runs by status"), batches::read)
+        .events(("GET /v1/batches/{batch_id}/events", ANYONE, "Follow a batch until it ends"), batches::read)
+        .route(("GET /v1/batches/{batch_id}/runs", READERS, "List a batch's runs and verdicts, by case"), batches::runs)
+        .command(("POST /v1/batches/{batch_id}/cancellations", MINDERS, "Cancel what is left of a batch"), batches::cancel)
+        .command(("POST /v1/batches/{batch_id}/retries", MINDERS, "Queue a batch's set-aside runs"), batches::retry)
+        .route(("GET /v1/backlog", MINDERS, "Count the runs and events that wait or were set aside"), background::backlog)
+        .command(("POST /v1/backlog/retries", MINDERS, "Queue all that was set aside"), background::retry_all)
 
         .command(("POST /v1/imports/rulebooks", HANDLERS, "Add a rulebook version"), imports::rulebook)
         .command(("POST /v1/imports/cases", HANDLERS, "Import a claims table, all rows or none"), imports::cases)

@@ -1,6 +1,7 @@
 //! The queue, and the reviews that take a case out of it.
 
 use caseops_authority::Class;
+use caseops_claims::Triage;
 use caseops_release::{Output, Review, check_text};
 use caseops_store::{CaseReview, QueueCounts, QueueFilter, QueueLine, QueueState, ReviewOutcome};
 use caseops_supervisor::Text;
@@ -22,13 +23,18 @@ impl Output for LineView {
     }
 
     fn review(&mut self, review: &mut Review<'_>) {
-        review.require(Class::Confidential);
-        let Some(triage) = &mut self.0.triage else { return };
-        if !review.allows(Class::Restricted) {
-            triage.withhold_reasons();
-        }
-        review.text(&mut triage.summary);
+        cut_triage(self.0.triage.as_mut(), review);
     }
+}
+
+/// A verdict in a list of cases.
+pub(super) fn cut_triage(triage: Option<&mut Triage>, review: &mut Review<'_>) {
+    review.require(Class::Confidential);
+    let Some(triage) = triage else { return };
+    if !review.allows(Class::Restricted) {
+        triage.withhold_reasons();
+    }
+    review.text(&mut triage.summary);
 }
 
 pub(super) async fn list(

@@ -1,9 +1,9 @@
 use caseops_audit::Entry;
 use caseops_authority::Digest;
 use caseops_claims::CaseId;
-use caseops_store::{AuditFilter, RunLine};
+use caseops_store::{AuditFilter, RunFilter, RunLine};
 use caseops_supervisor::{
-    AnyRun,
+    AnyRun, Work,
     baseline::{Investigation, InvestigationRequest},
     collaboration::{CollaborationRequest, CollaborationRun},
     context::{ContextRequest, ContextRun},
@@ -19,15 +19,32 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::audit;
-use crate::framework::{Body, Cx, Page, Paging, Params, Plain, Problem, Reply, Result};
+use crate::framework::{Body, Cx, Orders, Page, Paging, Params, Plain, Problem, Reply, Result};
+
+impl Orders for InvestigationRequest {
+    fn work(&self) -> Result<Work> {
+        match self.notification_action.as_deref() {
+            None | Some("draft") => Ok(Work::Baseline),
+            Some(_) => Err(Problem::invalid("notification_action", "this route can only draft")),
+        }
+    }
+}
+
+macro_rules! orders {
+    ($($request:ty => $work:ident),+) => {$(
+        impl Orders for $request {
+            fn work(&self) -> Result<Work> {
+                Ok(Work::$work(self.clone()))
+            }
+        }
+    )+};
+}
+orders!(AgentRunRequest => Agent, CollaborationRequest => Collaboration, ContextRequest => Context, SystemRequest => System);
 
 pub(super) async fn baseline(
     cx: Cx,
-    Body(request): Body<InvestigationRequest>,
+    _: Body<InvestigationRequest>,
 ) -> Result<Reply<Investigation>> {
-    if request.notification_action.is_some_and(|action| action != "draft") {
-        return Err(Problem::invalid("notification_action", "this route can only draft"));
-    }
     Ok(Reply::of_run(cx.api.supervisor.investigate(&cx.ask()?).await?, |run| run.investigation_id))
 }
 
@@ -59,23 +76,18 @@ pub(super) async fn system(cx: Cx, Body(request): Body<SystemRequest>) -> Result
     }))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct OfCase {
-    case_id: Option<CaseId>,
-}
-
 pub(super) async fn list(
     cx: Cx,
-    (Params(paging), Params(of)): (Params<Paging>, Params<OfCase>),
+    (Params(paging), Params(of)): (Params<Paging>, Params<RunFilter>),
 ) -> Result<Reply<Plain<Page<RunLine>>>> {
     let before = paging.read(|cursor| cursor.parse().ok())?;
-    let runs = cx.store().runs(cx.tenant(), of.case_id.as_ref(), before, paging.limit()).await?;
+    let runs = cx.store().runs(cx.tenant(), &of, before, paging.limit()).await?;
     Ok(Reply::ok(Plain(Page::new(runs, paging.limit(), |run| run.run_id.into()))))
 }
 
 pub(super) async fn read(cx: Cx, (): ()) -> Result<Reply<AnyRun>> {
     let id = cx.param("run_id");
-    let (case, run) = find(&cx, id).await?.ok_or_else(no_run)?;
+    let (case, run) = find(&cx, id).await?.ok_or_else(Problem::no_run)?;
     Ok(Reply { case: Some(case), run: id, ..Reply::ok(run) }.with_free_text())
 }
 
@@ -84,7 +96,7 @@ pub(super) async fn decisions(
     cx: Cx,
     Params(paging): Params<Paging>,
 ) -> Result<Reply<Plain<Page<Entry>>>> {
-    let run = match find(&cx, cx.param("run_id")).await?.ok_or_else(no_run)?.1 {
+    let run = match find(&cx, cx.param("run_id")).await?.ok_or_else(Problem::no_run)?.1 {
         AnyRun::System(run) => Some(run.child_runs.collaboration_run_id),
         _ => cx.param("run_id"),
     };
@@ -157,8 +169,4 @@ async fn find(cx: &Cx, id: Option<Uuid>) -> Result<Option<(CaseId, AnyRun)>> {
         return Ok(None);
     };
     Ok(Some((stored.line.case_id.clone(), stored.try_into().map_err(caseops_store::Error::from)?)))
-}
-
-fn no_run() -> Problem {
-    Problem::not_found("RUN_NOT_FOUND", "run")
 }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::framework::{Body, Cx, LOCAL, Page, Plain, Problem, Reply, Result};
+use crate::framework::{Body, Cx, Page, Plain, Problem, Reply, Result};
 
 pub(super) async fn list(cx: Cx, (): ()) -> Result<Reply<Plain<Page<Switch>>>> {
     let controls = cx.store().current_controls().await?;
@@ -155,7 +155,11 @@ async fn check_exists(cx: &Cx, target: Target, name: &str) -> Result<()> {
         Target::Environment => name == cx.api.environment,
         Target::Tenant => name == tenant.as_str() || store.has_tenant(name).await?,
         // Someone whom the identity provider knows may not have been here yet.
-        Target::User if cx.api.identity.is_some() || name == LOCAL => true,
+        Target::User
+            if cx.api.identity.is_some() || name == caseops_supervisor::Principal::LOCAL =>
+        {
+            true
+        }
         Target::User => !store.roles_of(tenant, name).await?.is_empty(),
         Target::SigningKey => store.pins(name),
         Target::ApiKey => cx.has(Role::Operator) || store.key(tenant, name).await?.is_some(),

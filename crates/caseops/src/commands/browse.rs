@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use caseops_claims::{CaseId, DocumentId};
+use caseops_store::Unfinished;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -115,29 +116,36 @@ pub(crate) enum Runs {
     List {
         #[arg(long, value_name = "ID")]
         case: Option<CaseId>,
+        /// queued, running or set_aside
+        #[arg(long)]
+        status: Option<Unfinished>,
         #[arg(long, default_value_t = 100)]
         limit: usize,
     },
-    Show {
-        run: Uuid,
-    },
+    /// Print a run's result, or how it stands
+    Show { run: Uuid },
+    /// End a run that has no result
+    Cancel { run: Uuid },
+    /// Queue a run that was set aside
+    Retry { run: Uuid },
     /// List ToolGuard's decisions in a run
-    Decisions {
-        run: Uuid,
-    },
+    Decisions { run: Uuid },
     /// Say how a system run went: its first failure, its cost, and what to do
-    Assess {
-        run: Uuid,
-    },
+    Assess { run: Uuid },
 }
 
 impl Runs {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
-            Self::List { case, limit } => {
-                let columns = ["run_id", "kind", "case_id", "status", "created_at"];
-                session.list(route!["runs"].with("case_id", case), Some(limit), &columns).await
+            Self::List { case, status, limit } => {
+                let columns = ["run_id", "kind", "case_id", "status", "created_at", "failure"];
+                let runs = route!["runs"].with("case_id", case).with("status", status);
+                session.list(runs, Some(limit), &columns).await
             }
+            Self::Cancel { run } => {
+                session.post(route!["runs", run, "cancellations"], json!({})).await
+            }
+            Self::Retry { run } => session.post(route!["runs", run, "retries"], json!({})).await,
             Self::Show { run } => session.get(route!["runs", run]).await,
             Self::Assess { run } => {
                 session.post(route!["system-runs", run, "operational-assessments"], json!({})).await

@@ -2,6 +2,7 @@
 
 pub(crate) mod actions;
 pub(crate) mod audit;
+pub(crate) mod background;
 pub(crate) mod bench;
 pub(crate) mod browse;
 pub(crate) mod config;
@@ -49,6 +50,10 @@ pub(crate) fn main(app: App) -> ExitCode {
         Cli::from_arg_matches(&given).unwrap_or_else(|e| e.exit());
     let result = match command {
         Command::ParseDocument => return caseops_intake::document::serve_child(),
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "caseops", &mut io::stdout());
+            Ok(())
+        }
         Command::Health(health) => health.run(),
         Command::Screen(input) => input.screen(),
         Command::Release(release) => release.run(),
@@ -56,10 +61,14 @@ pub(crate) fn main(app: App) -> ExitCode {
             let mode = command.mode();
             let beside = || data_dir(&options, mode).unwrap_or_default().join("caseops.toml");
             let file = options.config.clone().unwrap_or_else(beside);
-            settings.load(&given, &file, options.config.is_some()).and_then(|settings| {
+            settings.load(&given, &file, options.config.is_some()).and_then(|mut settings| {
+                let mut works = false;
+                if let Command::Investigate(it) = &command {
+                    (works, settings.workers) = (it.is_batch(), it.jobs.or(settings.workers));
+                }
                 with_services(
                     command,
-                    Session { app, options, settings, connection: OnceCell::new() },
+                    Session { app, options, settings, works, connection: OnceCell::new() },
                 )
             })
         }
@@ -119,6 +128,8 @@ async fn run(command: Command, session: &Session) -> Result<()> {
         Command::Cases(it) => it.run(session).await,
         Command::Documents(it) => it.run(session).await,
         Command::Runs(it) => it.run(session).await,
+        Command::Batches(it) => it.run(session).await,
+        Command::Backlog(it) => it.run(session).await,
         Command::Actions(it) => it.run(session).await,
         Command::Key(it) => it.run(session).await,
         Command::Token(it) => it.run(session).await,
@@ -134,9 +145,11 @@ async fn run(command: Command, session: &Session) -> Result<()> {
         Command::Setup(it) => it.run(session).await,
         Command::Backup(it) => it.run(session).await,
         Command::RestoreDrill(it) => it.run(session).await,
-        Command::Health(_) | Command::Screen(_) | Command::Release(_) | Command::ParseDocument => {
-            Ok(())
-        }
+        Command::Completions { .. }
+        | Command::Health(_)
+        | Command::Screen(_)
+        | Command::Release(_)
+        | Command::ParseDocument => Ok(()),
     }
 }
 
@@ -155,6 +168,8 @@ pub(crate) struct Session {
     app: App,
     options: Options,
     settings: Settings,
+    /// Whether its own services take up queued runs. A short command must not start long work.
+    works: bool,
     connection: OnceCell<(Client, Option<Stack>)>,
 }
 
@@ -190,7 +205,11 @@ impl Session {
                     None,
                 ),
                 None => {
-                    let mut plan = Plan { local: Some(self.tenant()), ..self.plan(Mode::Real)? };
+                    let mut plan = Plan {
+                        local: Some(self.tenant()),
+                        works: self.works,
+                        ..self.plan(Mode::Real)?
+                    };
                     // These describe a server, and the services of this command are its own.
                     let Settings { peer_url, investigators, .. } = &mut plan.settings;
                     peer_url.retain(|peer| investigators.iter().any(|other| other.id == peer.name));

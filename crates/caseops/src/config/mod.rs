@@ -4,7 +4,12 @@ mod load;
 mod transport;
 mod values;
 
-use std::{collections::BTreeMap, net::IpAddr, num::NonZeroU16, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    net::IpAddr,
+    num::{NonZeroU8, NonZeroU16},
+    path::PathBuf,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use caseops_actions::Mailbox;
@@ -30,6 +35,12 @@ pub struct Settings {
     /// A PostgreSQL database to use instead of caseops.db
     #[arg(long, global = true, env = "CASEOPS_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     pub database_url: Option<String>,
+    /// A NATS server with JetStream, for replicas to share queued runs and for events
+    #[arg(long, global = true, env = "CASEOPS_NATS_URL", hide_env_values = true, value_name = "URL")]
+    pub nats_url: Option<String>,
+    /// How many servers of a NATS cluster keep each new stream
+    #[arg(long, global = true, env = "CASEOPS_NATS_REPLICAS", default_value = "1", value_name = "N")]
+    pub nats_replicas: NonZeroU8,
     /// The address that `serve` listens on, or a name for it
     #[arg(long, global = true, env = "CASEOPS_HOST", default_value = "127.0.0.1")]
     pub host: String,
@@ -69,9 +80,15 @@ pub struct Settings {
     /// Requests a second for one user. A tenant gets twice as many
     #[arg(long, global = true, env = "CASEOPS_RATE_LIMIT", default_value_t = 10_000, value_name = "N")]
     pub rate_limit: u32,
-    /// Requests at once for one user. A tenant gets twice as many
+    /// Requests at once for one user, at each replica. A tenant gets twice as many
     #[arg(long, global = true, env = "CASEOPS_CONCURRENCY_LIMIT", default_value_t = 320, value_name = "N")]
     pub concurrency_limit: u32,
+    /// Runs at once whose callers wait, at each replica. More wait up to 3 seconds for a place
+    #[arg(long, global = true, env = "CASEOPS_CAPACITY", default_value = "32", value_name = "N")]
+    pub capacity: NonZeroU16,
+    /// Queued runs at once, at each replica [default: 16, or 2 if a model is configured]
+    #[arg(long, global = true, env = "CASEOPS_WORKERS", value_name = "N")]
+    pub workers: Option<NonZeroU16>,
     /// false denies every tool call, as the global kill switch does
     #[arg(long, global = true, env = "CASEOPS_TOOL_GUARD_ENABLED", default_value_t = true, value_name = "BOOL")]
     #[arg(action = clap::ArgAction::Set, value_parser = clap::builder::BoolishValueParser::new())]
@@ -108,6 +125,7 @@ impl Settings {
     /// All that can be told without a secret and without the network.
     pub(crate) fn check(&self) -> Result<()> {
         self.smtp()?;
+        self.nats()?;
         self.sender()?;
         self.approval_life()?;
         ensure!(self.retention_days.get() <= 18_000, "retention_days: at most 18000");
@@ -132,16 +150,17 @@ impl Settings {
         Ok(first.with_context(|| format!("host: {} has no address", self.host))?.ip())
     }
 
-    /// Its error does not repeat the URL, which may hold a password.
     pub(crate) fn smtp(&self) -> Result<Option<Url>> {
-        let read = |text: &String| {
-            let is_mail = |url: &Url| ["smtp", "smtps"].contains(&url.scheme()) && url.has_host();
-            let url = Url::parse(text).ok().filter(is_mail);
-            url.context(
-                "smtp_url: write smtp://HOST or smtps://HOST, with an optional login and port",
-            )
-        };
-        self.smtp_url.as_ref().filter(|text| !text.is_empty()).map(read).transpose()
+        server_url("smtp_url", self.smtp_url.as_deref(), ["smtp", "smtps"])
+    }
+
+    pub(crate) fn nats(&self) -> Result<Option<Url>> {
+        server_url("nats_url", self.nats_url.as_deref(), ["nats", "tls"])
+    }
+
+    pub(crate) fn workers(&self) -> usize {
+        let usual = if self.model.is_some() { 2 } else { 16 };
+        self.workers.map_or(usual, NonZeroU16::get).into()
     }
 
     pub(crate) fn sender(&self) -> Result<Mailbox> {
@@ -168,4 +187,22 @@ impl Settings {
     pub(crate) fn retention(&self) -> TimeDelta {
         TimeDelta::days(self.retention_days.get().into())
     }
+}
+
+/// An empty one is none. The error does not repeat the URL, which may hold a password.
+fn server_url(
+    name: &str,
+    text: Option<&str>,
+    schemes @ [plain, secure]: [&str; 2],
+) -> Result<Option<Url>> {
+    let read = |text| {
+        let url =
+            Url::parse(text).ok().filter(|url| schemes.contains(&url.scheme()) && url.has_host());
+        url.with_context(|| {
+            format!(
+                "{name}: write {plain}://HOST or {secure}://HOST, with an optional login and port"
+            )
+        })
+    };
+    text.filter(|text| !text.is_empty()).map(read).transpose()
 }

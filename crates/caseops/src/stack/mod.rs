@@ -5,14 +5,17 @@ mod plan;
 mod roles;
 pub(crate) mod seed;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use axum::{Router, serve::ListenerExt};
 use caseops_authority::Workload;
+use caseops_relay::Relay;
 use caseops_store::{Mode, Store};
+use caseops_supervisor::Supervisor;
 pub(crate) use catalogue::Catalogue;
 use chrono::{TimeDelta, Utc};
+use futures::FutureExt;
 pub(crate) use plan::with_password;
 pub use plan::{Plan, Role};
 use serde::Serialize;
@@ -44,9 +47,12 @@ pub struct Stack {
     pub local_key: Option<String>,
     pub store: Option<Store>,
     /// In the order in which they are stopped: callers before those that they call.
-    servers: Vec<(CancellationToken, JoinHandle<std::io::Result<()>>)>,
+    servers: Vec<Running>,
     upkeep: JoinHandle<()>,
 }
+
+/// A service, and how to ask it to end.
+type Running = (CancellationToken, JoinHandle<std::io::Result<()>>);
 
 impl Stack {
     pub async fn start(plan: Plan) -> Result<Self> {
@@ -74,7 +80,7 @@ impl Stack {
         };
         let local_key = plan.local.as_ref().and_then(|_| caseops_store::ApiKey::generate());
         let mut wiring = roles::Wiring::new(&plan, catalogue, &mut keys, &addresses)?;
-        let serve = |listener, routes| serve(listener, plan.tls.clone(), routes);
+        let serve = |listener, routes, stop| serve(listener, plan.tls.clone(), routes, stop);
         let mut servers = Vec::new();
         let mut tool_server = None;
         if let Some(store) = &store {
@@ -82,20 +88,27 @@ impl Stack {
                 caseops_actions::erase_again(store, &plan.data_dir)
                     .await
                     .context("cannot apply the tombstones")?;
-                tool_server = Some(serve(listener, wiring.tools(store)?));
+                tool_server = Some(serve(listener, wiring.tools(store)?, CancellationToken::new()));
             }
             if let Some(listener) = api {
                 if plan.mode == Mode::Demo {
                     seed::load(store).await?;
                 }
-                servers.push(serve(
-                    listener,
-                    wiring.api(store, local_key.clone().zip(plan.local.clone()))?,
-                ));
+                let (supervisor, stop) =
+                    (Arc::new(wiring.supervisor(store)?), CancellationToken::new());
+                let (broker, local) =
+                    (plan.jetstream().await?, local_key.clone().zip(plan.local.clone()));
+                let routes = wiring.api(supervisor.clone(), broker.clone(), local, stop.clone())?;
+                servers.push(serve(listener, routes, stop.clone()));
+                if plan.works {
+                    let relay =
+                        Relay { store: store.clone(), broker, workers: plan.settings.workers() };
+                    servers.push(work(relay, supervisor, stop));
+                }
             }
         }
         for (listener, agent) in agents {
-            servers.push(serve(listener, wiring.agent(agent)?));
+            servers.push(serve(listener, wiring.agent(agent)?, CancellationToken::new()));
         }
         servers.extend(tool_server);
         // Only a server applies retention: a command may not have been given the server's setting.
@@ -125,12 +138,20 @@ impl Stack {
     }
 }
 
+fn work(relay: Relay, supervisor: Arc<Supervisor>, stop: CancellationToken) -> Running {
+    let work = move |ticket| {
+        let supervisor = supervisor.clone();
+        async move { supervisor.work_on(ticket).await }
+    };
+    (stop.clone(), tokio::spawn(relay.run(work, stop).map(Ok)))
+}
+
 fn serve(
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
     routes: Router,
-) -> (CancellationToken, JoinHandle<std::io::Result<()>>) {
-    let stop = CancellationToken::new();
+    stop: CancellationToken,
+) -> Running {
     let stopped = stop.clone().cancelled_owned();
     // Without `nodelay` a small reply can wait 40 ms for an acknowledgement; if it fails, that is all.
     let server = match tls {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use caseops_actions::MAIL_CHANNEL;
 use caseops_agent_kit::{Agent, Profile};
 use caseops_authority::{Digest, Tenant, Workload};
+use caseops_relay::JetStream;
 use caseops_store::{Database, Mode, Store};
 use caseops_telemetry::http;
 use caseops_tool_kit::{Broker, SecretSource, Way};
@@ -45,6 +46,8 @@ pub struct Plan {
     pub tls: Option<TlsAcceptor>,
     /// Lets this process's own command act as the user `local` of this tenant.
     pub local: Option<Tenant>,
+    /// Whether the API takes up queued runs, and those that another process has lost.
+    pub works: bool,
     /// The `caseops` program, which parses documents as a child process.
     pub program: PathBuf,
 }
@@ -64,6 +67,7 @@ impl Plan {
             port: 0,
             tls: None,
             local: None,
+            works: true,
             program: std::env::current_exe()?,
         })
     }
@@ -137,6 +141,11 @@ impl Plan {
         }
         database.match_keys(&Digest::of(&secrets.pseudonym_key).short(16)).await?;
         Ok(Store::open(database, secrets, !self.settings.tool_guard_enabled).await?)
+    }
+
+    pub(super) async fn jetstream(&self) -> Result<Option<JetStream>> {
+        let Some(url) = self.settings.nats()?.filter(|_| self.works) else { return Ok(None) };
+        Ok(Some(JetStream::connect(&url, self.settings.nats_replicas.get().into()).await?))
     }
 
     pub(super) fn runs(&self, role: Role) -> bool {

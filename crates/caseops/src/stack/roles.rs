@@ -15,11 +15,13 @@ use caseops_console::Console;
 use caseops_guard::ToolGuard;
 use caseops_intake::document::Sandbox;
 use caseops_model::Gateway;
+use caseops_relay::JetStream;
 use caseops_store::Store;
 use caseops_supervisor::{Issuer, Member, Supervisor};
 use caseops_telemetry::{Hosts, http};
 use caseops_tool_kit::{Broker, ToolServer, Toolbox};
 use caseops_upstream::Upstream;
+use tokio_util::sync::CancellationToken;
 
 use super::{Addresses, Catalogue, Plan};
 use crate::{config::Service, keys::Keys};
@@ -51,7 +53,7 @@ impl<'a> Wiring<'a> {
         Ok(Self { plan, catalogue, keys, addresses, hosts, http })
     }
 
-    pub fn api(&mut self, store: &Store, local: Option<(String, Tenant)>) -> Result<Router> {
+    pub fn supervisor(&mut self, store: &Store) -> Result<Supervisor> {
         let member = |profile: &Profile| {
             let (id, ring) = (profile.id.clone(), self.keys.ring.clone());
             let client =
@@ -62,14 +64,26 @@ impl<'a> Wiring<'a> {
         let key = self.keys.signing(Workload::SUPERVISOR)?;
         let (issuer, tools) =
             (Issuer(self.keys.signing(Workload::AUTHORITY)?), self.tool_client(&key)?);
-        let settings = &self.plan.settings;
+        Ok(Supervisor { store: store.clone(), issuer, tools, key, roster })
+    }
+
+    pub fn api(
+        &self,
+        supervisor: Arc<Supervisor>,
+        broker: Option<JetStream>,
+        local: Option<(String, Tenant)>,
+        stopping: CancellationToken,
+    ) -> Result<Router> {
+        let (settings, store) = (&self.plan.settings, &supervisor.store.clone());
         let outside = http::builder(settings.trust_outside()?).build()?;
         let identity = settings
             .oidc
             .clone()
             .map(|oidc| Arc::new(IdentityProvider::new(oidc, outside.clone())));
         let api = Api {
-            supervisor: Supervisor { store: store.clone(), issuer, tools, key, roster },
+            supervisor,
+            broker,
+            stopping,
             hosts: self.hosts.clone(),
             http: self.http.clone(),
             tools_url: self.peer_url("tools"),
@@ -81,7 +95,11 @@ impl<'a> Wiring<'a> {
             // This role only describes the tools, so it is given no way out and no secret.
             definitions: self.toolbox(store, Broker::default())?.definitions().into(),
             sandbox: Sandbox::new(self.plan.program.clone(), vec!["parse-document".into()]),
-            limits: Limits::new(settings.rate_limit, settings.concurrency_limit),
+            limits: Limits::new(
+                settings.rate_limit,
+                settings.concurrency_limit,
+                settings.capacity.get().into(),
+            ),
             local,
         };
         let (routes, api) = api.router();

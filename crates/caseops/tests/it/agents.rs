@@ -9,41 +9,18 @@ use std::{
 };
 
 use caseops::stack::{Plan, Role, Stack};
-use caseops_agent_kit::{
-    Agent, Observations, Planner, Report, Step, Stop, Task, ToolCall, async_trait,
-};
+use caseops_agent_kit::{Report, Step, ToolCall};
 use caseops_claims::tools::LIST_RISK_SIGNALS;
 use caseops_store::Mode;
 use serde_json::{Value, json};
 
-use crate::world::{DEMO_KEY, Reply, Site, World, each};
+use crate::{
+    twist::{Twist, twist},
+    world::{DEMO_KEY, Reply, Site, World, each},
+};
 
 const REVIEW: &str = "route_to_human_reviewer";
 const CLEAN: &str = "case_id,amount,tenure_days,documents\nA,5,400,LOSS;ID;REPORT";
-
-type Twist =
-    dyn Fn(&Task, &Observations, Step<Report>) -> Option<Result<Step<Report>, Stop>> + Send + Sync;
-
-/// The honest planner, with each of its steps passed through a twist. `None` never answers.
-struct Twisted(Agent, Box<Twist>);
-
-#[async_trait]
-impl Planner for Twisted {
-    type Answer = Report;
-
-    async fn plan(&self, task: &Task, seen: &Observations) -> Result<Step<Report>, Stop> {
-        let honest = self.0.planner.plan(task, seen).await.unwrap_or(Step::Call(Vec::new()));
-        match self.1(task, seen, honest) {
-            Some(step) => step,
-            None => std::future::pending().await,
-        }
-    }
-}
-
-fn twist(plan: &mut Plan, name: &str, twist: Box<Twist>) {
-    let agent = plan.roster.iter_mut().find(|agent| agent.profile.id.as_str() == name).unwrap();
-    *agent = Agent::new(agent.profile.clone(), Twisted(agent.clone(), twist));
-}
 
 fn lie(change: fn(&mut Report)) -> Box<Twist> {
     Box::new(move |_, _, mut step| {
@@ -227,7 +204,7 @@ async fn the_join_obeys_its_strategy_when_an_investigator_never_answers() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_run_whose_api_was_killed_resumes_and_keeps_what_was_done() {
+async fn a_run_whose_api_was_killed_is_finished_unasked_and_keeps_what_was_done() {
     let site = Site::new().await;
     let tools = site.serve(&["--role", "tools"]);
     let tools_url = format!("tools={}", tools.addresses["tools"].as_str().unwrap());
@@ -262,7 +239,10 @@ async fn a_run_whose_api_was_killed_resumes_and_keeps_what_was_done() {
 
     let second = start_api();
     let api = second.api(DEMO_KEY);
-    let run = api.post_as("killed-mid-run", path, body).await.expect(200);
+    let id = &site.sql("SELECT run_id FROM runs WHERE idempotency_key = 'killed-mid-run'").await[0];
+    let run = api.ended(id).await;
+    let replay = api.post_as("killed-mid-run", path, body).await.expect(200);
+    assert_eq!(json!([replay["system_run_id"], replay["replayed"]]), json!([id, true]));
     assert_eq!(
         json!([run["resumed"], run["result"]["outcome"]]),
         json!([true, "SYSTEM_ACCEPTED_WITH_HUMAN_REVIEW"])

@@ -6,6 +6,7 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod agents;
+mod background;
 mod book;
 mod configuration;
 mod console;
@@ -18,6 +19,7 @@ mod model;
 mod program;
 mod protocols;
 mod queue;
+mod twist;
 mod upstream;
 mod verdicts;
 mod world;

@@ -4,6 +4,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     path::Path,
     process::{Child, Command, Stdio},
+    time::Duration,
 };
 
 use caseops::{
@@ -46,6 +47,11 @@ id = "rapid-high-value"
 when = { amount = { at_least = 100000 }, tenure_days = { at_most = 30 } }
 "#;
 
+/// The program runs under a role that owns no table, so row security binds every test.
+const SERVICE_ROLE: &str = "DO $$ BEGIN CREATE ROLE service;
+        EXCEPTION WHEN duplicate_object OR unique_violation THEN NULL; END $$;
+    GRANT ALL ON ALL TABLES IN SCHEMA public TO service";
+
 /// A data folder and its database, with nothing running on them.
 pub struct Site {
     pub dir: TempDir,
@@ -63,9 +69,16 @@ impl Site {
             let mut admin = AnyConnection::connect(&server).await.unwrap();
             admin.execute(AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
             url.set_path(&name);
+            Database::connect(url.as_str()).await.unwrap().migrate().await.unwrap();
+            let mut owner = AnyConnection::connect(url.as_str()).await.unwrap();
+            owner.execute(sqlx::raw_sql(SERVICE_ROLE)).await.unwrap();
             postgres = Some(url.into());
         }
         Self { dir: tempfile::tempdir().unwrap(), postgres }
+    }
+
+    pub fn service_url(&self) -> Option<String> {
+        self.postgres.as_ref().map(|url| format!("{url}?options[role]=service"))
     }
 
     pub fn path(&self) -> &Path {
@@ -86,7 +99,7 @@ impl Site {
 
     pub fn plan_of(&self, app: &App, options: &[&str], adjust: impl FnOnce(&mut Settings)) -> Plan {
         let mut settings = Cli::parse_from(["caseops", "serve"].iter().chain(options)).settings;
-        settings.database_url = self.postgres.clone();
+        settings.database_url = self.service_url();
         adjust(&mut settings);
         Plan {
             program: PROGRAM.into(),
@@ -98,7 +111,7 @@ impl Site {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(PROGRAM);
         command.args(arguments).env_clear().env("CASEOPS_DATA_DIR", self.path());
-        command.envs(self.postgres.iter().map(|url| ("CASEOPS_DATABASE_URL", url)));
+        command.envs(self.service_url().map(|url| ("CASEOPS_DATABASE_URL", url)));
         command
     }
 
@@ -337,6 +350,31 @@ impl Api {
         self.post(&format!("/v1/cases/{case}/{kind}"), body).await.expect(201)
     }
 
+    /// Asks for a run with `Prefer: respond-async`.
+    pub async fn queue_as(&self, idempotency_key: &str, path: &str, body: Value) -> Reply {
+        let request = self.request("POST", path).header("prefer", "wait=0, Respond-Async");
+        Reply::to(request.header("idempotency-key", idempotency_key).json(&body)).await
+    }
+
+    /// The name and data of each server-sent event, to the stream's end.
+    pub async fn events(&self, path: &str) -> Vec<(String, Value)> {
+        let request = self.request("GET", &format!("{path}/events"));
+        let response = request.timeout(Duration::from_secs(240)).send().await.unwrap();
+        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        let event = |block: &str| {
+            let (name, data) = block.strip_prefix("event: ")?.split_once("\ndata: ")?;
+            Some((name.into(), serde_json::from_str(data).unwrap()))
+        };
+        response.text().await.unwrap().split("\n\n").filter_map(event).collect()
+    }
+
+    /// A run, once it is no longer under way.
+    pub async fn ended(&self, run: &str) -> Value {
+        let path = format!("/v1/runs/{run}");
+        assert_eq!(self.events(&path).await.pop().unwrap().0, "done");
+        self.get(&path).await.expect(200)
+    }
+
     /// A bearer token for an MCP client. `request` holds all but the case.
     pub async fn token(&self, case: &str, mut request: Value) -> String {
         request["case_id"] = case.into();
@@ -397,4 +435,15 @@ pub async fn listen(routes: axum::Router) -> String {
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, routes).into_future());
     url
+}
+
+/// Waits for something that another process or a timer brings about.
+pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
+    for _ in 0..600 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    panic!("it never came about that {what}");
 }

@@ -8,14 +8,14 @@ use caseops_authority::{Tenant, User};
 use caseops_claims::{CaseId, tools::REQUEST_DOCUMENTS};
 use caseops_guard::{Approval, SignedApproval, Target};
 use chrono::{DateTime, TimeDelta, Utc};
-use sqlx::{Any, AssertSqlSafe, Executor};
+use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 pub use model::{Action, ActionStatus, Change, Preview, Proposal, Settlement};
 
 use crate::{
     Result, Store,
-    sql::{Cell, Row, Statement, cells, json, placeholders, sql},
+    sql::{self, Cell, Row, Statement, cells, json, placeholders, sql},
 };
 use ActionStatus::{Executed, Executing, Expired, Failed, OutcomeUnknown, PendingApproval};
 
@@ -47,7 +47,7 @@ impl Store {
         let mut transaction = self.0.database.lock(tenant).await?;
         // The preview may have been built from what an erasure has since removed.
         if proposal.preview.body.is_some() {
-            self.refuse_erased(tenant, &proposal.case_id, &mut transaction).await?;
+            self.refuse_erased(tenant, &proposal.case_id, &mut *transaction).await?;
         }
         let earlier = sql!(
             "SELECT body, status FROM actions WHERE tenant_id = $1 AND case_id = $2
@@ -96,7 +96,7 @@ impl Store {
             tenant,
             id
         );
-        find.first(self.pool()).await?.as_ref().map(action).transpose()
+        find.first(self.of(tenant)).await?.as_ref().map(action).transpose()
     }
 
     /// Oldest first, of one status or of all.
@@ -122,7 +122,7 @@ impl Store {
              ORDER BY action_id LIMIT $3"
         );
         Statement::new(AssertSqlSafe(text), values)
-            .all(self.pool())
+            .all(self.of(tenant))
             .await?
             .iter()
             .map(action)
@@ -144,7 +144,7 @@ impl Store {
             placeholders(2, actions.len())
         );
         let values = [Cell::from(tenant)].into_iter().chain(actions.iter().map(|&id| id.into()));
-        let rows = Statement::new(AssertSqlSafe(text), values).all(self.pool()).await?;
+        let rows = Statement::new(AssertSqlSafe(text), values).all(self.of(tenant)).await?;
         rows.iter()
             .map(|row| Ok((row.parse(0)?, row.parse(1)?, row.time(2)?, row.json(3)?)))
             .collect()
@@ -159,7 +159,7 @@ impl Store {
         signed: &SignedApproval,
     ) -> Result<Option<bool>> {
         let (tenant, id, now) = (&approval.tenant, approval.action_id, Utc::now());
-        let mut transaction = self.pool().begin_with(self.0.database.begin_statement()).await?;
+        let mut transaction = self.of(tenant).begin().await?;
         let lock = sql!(
             "UPDATE actions SET due_at = due_at
              WHERE tenant_id = $1 AND action_id = $2 AND status = 'pending_approval' AND due_at > $3",
@@ -203,7 +203,7 @@ impl Store {
             by,
             since
         );
-        count.number(self.pool()).await
+        count.number(self.of(tenant)).await
     }
 
     /// Writes the intent to the effect ledger, if the action is executing, has no effect yet, and
@@ -259,7 +259,7 @@ impl Store {
         } else {
             from
         };
-        set_status(tenant, id, [from, also], to, settlement, self.pool()).await
+        set_status(tenant, id, [from, also], to, settlement, self.of(tenant)).await
     }
 
     /// Ends an execution whose answer never came. If the ledger has no intent, nothing happened and
@@ -277,7 +277,7 @@ impl Store {
         };
         set_status(tenant, id, [Executing; 2], to, &Settlement::because(why), &mut *transaction)
             .await?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await
     }
 
     /// Expires what waited too long, and gives up what lost its process.
@@ -287,7 +287,7 @@ impl Store {
              WHERE status IN ('pending_approval', 'executing') AND due_at <= $1",
             Utc::now()
         );
-        for row in overdue.all(self.pool()).await? {
+        for row in overdue.all(self.everyone()).await? {
             let (tenant, id) = (row.parse(0)?, row.parse(1)?);
             if row.parse::<ActionStatus>(2)? == Executing {
                 self.give_up_action(&tenant, id).await?;
@@ -300,13 +300,13 @@ impl Store {
     }
 }
 
-async fn set_status<'e>(
+async fn set_status(
     tenant: &Tenant,
     id: Uuid,
     [from, or_from]: [ActionStatus; 2],
     to: ActionStatus,
     settlement: &Settlement,
-    on: impl Executor<'e, Database = Any>,
+    on: impl sql::Target,
 ) -> Result<bool> {
     let update = sql!(
         "UPDATE actions SET status = $5, outcome = $6

@@ -11,7 +11,7 @@ use sqlx::AnyConnection;
 use super::{Gate, Passage, Write};
 use crate::{
     Result,
-    sql::{Cell, Insert, cells},
+    sql::{Cell, Insert, Statement, cells},
 };
 
 const NEW_RUNS: Insert =
@@ -20,7 +20,8 @@ const NEW_RUNS: Insert =
 const OWN_RUNS: Insert = Insert(
     "INSERT INTO runs",
     "ON CONFLICT (run_id) DO UPDATE
-     SET status = excluded.status, result = excluded.result, case_id = excluded.case_id
+     SET status = excluded.status, result = excluded.result, case_id = excluded.case_id,
+        sealed_order = excluded.sealed_order, failure = ''
      WHERE runs.fence = excluded.fence RETURNING run_id, fence",
 );
 const USAGE: Insert = Insert(
@@ -93,11 +94,14 @@ pub(super) async fn write(
 }
 
 async fn open_gates(writes: &[Write], on: &mut AnyConnection) -> Result<Vec<Passage>> {
-    let (mut new, mut own) = (Vec::new(), Vec::new());
+    let (mut new, mut own, mut changed) = (Vec::new(), Vec::new(), Vec::new());
     for write in writes {
         match &write.gate {
             Gate::NewRun(row) => new.push(row.clone()),
             Gate::OwnRun(row) => own.push(row.clone()),
+            Gate::Changes(text, values) => {
+                changed.push(Statement::new(*text, values.clone()).run(&mut *on).await? > 0);
+            }
             Gate::Open | Gate::Charge(_) => {}
         }
     }
@@ -106,8 +110,13 @@ async fn open_gates(writes: &[Write], on: &mut AnyConnection) -> Result<Vec<Pass
         held.insert((row.text(0)?, row.int(1)?));
     }
     let mut usage = Usage::charge(writes, on).await?;
+    let mut changed = changed.into_iter();
     let passage = |write: &Write| match &write.gate {
         Gate::Open => Passage::Written,
+        Gate::Changes(..) => match changed.next() {
+            Some(true) => Passage::Written,
+            _ => Passage::Lost,
+        },
         Gate::Charge(allowances) => {
             usage.admit(allowances).map_or(Passage::Written, Passage::Short)
         }

@@ -5,15 +5,14 @@ mod batch;
 mod writer;
 
 use caseops_audit::Entry;
-use caseops_authority::{Allowance, Digest, KeyRing, Live, SigningKey, Tenant};
+use caseops_authority::{Allowance, Digest, KeyRing, Live, SigningKey};
 use caseops_guard::Reason;
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 use uuid::Uuid;
 
-use crate::{Database, Error, Result, Store, connect::db_span, sql::Cell};
+use crate::{Database, Error, Event, Result, Store, connect::db_span, sql::Cell};
 
 /// What a run writes beside its own row, in the same commit.
 #[derive(Clone, Debug, Default)]
@@ -26,34 +25,6 @@ pub struct Records {
     pub ended: Vec<(Digest, DateTime<Utc>)>,
     /// For the queue.
     pub verdict: Option<crate::Verdict>,
-}
-
-/// A CloudEvent. It carries ids only, so it needs no redaction and no erasure.
-#[derive(Clone, Debug, Serialize)]
-pub struct Event {
-    specversion: &'static str,
-    pub(crate) id: Uuid,
-    source: &'static str,
-    r#type: &'static str,
-    subject: String,
-    time: DateTime<Utc>,
-    pub(crate) correlationid: Uuid,
-    pub(crate) tenantid: Tenant,
-}
-
-impl Event {
-    pub fn new(kind: &'static str, tenant: &Tenant, run: Uuid, subject: String) -> Self {
-        Self {
-            specversion: "1.0",
-            id: Uuid::now_v7(),
-            source: "urn:caseops:supervisor",
-            r#type: kind,
-            subject,
-            time: Utc::now(),
-            correlationid: run,
-            tenantid: tenant.clone(),
-        }
-    }
 }
 
 /// One caller's part of a commit. Its rows are written only if its gate opens.
@@ -76,6 +47,8 @@ pub(crate) enum Gate {
     NewRun(Vec<Cell>),
     /// Updates this row of `runs`, unless another worker has taken the run over.
     OwnRun(Vec<Cell>),
+    /// Runs this statement with these values, and opens if it changed a row.
+    Changes(&'static str, Vec<Cell>),
     /// Charges one call to each allowance, unless one is spent. Then the audit records a denial.
     Charge(Vec<Allowance>),
 }

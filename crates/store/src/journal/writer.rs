@@ -136,7 +136,8 @@ impl Writer {
             Some(head) => head,
             None => self.lease_chain(&mut connection).await?,
         };
-        let mut transaction = connection.begin_with(self.database.begin_statement()).await?;
+        let mut transaction =
+            connection.begin_with(self.database.connector.begin_statement()).await?;
         let written = batch::write(writes, &mut head, &self.key.get(), &mut transaction).await?;
         transaction.commit().await.map_err(|e| Failure { error: e.into(), rolled_back: false })?;
         (self.connection, self.head) = (Some(connection), Some(head));
@@ -147,14 +148,15 @@ impl Writer {
     async fn connect(&mut self) -> Result<AnyConnection> {
         match self.connection.take() {
             Some(connection) => Ok(connection),
-            None => self.database.dedicated().await,
+            None => self.database.connector.dedicated().await,
         }
     }
 
     /// Says that this worker lives for `life` longer, and how long its chain is.
     async fn beat(&mut self, life: TimeDelta) -> Result<()> {
         let mut connection = self.connect().await?;
-        let mut transaction = connection.begin_with(self.database.begin_statement()).await?;
+        let mut transaction =
+            connection.begin_with(self.database.connector.begin_statement()).await?;
         sql!(
             "INSERT INTO workers VALUES ($1, $2)
              ON CONFLICT (worker_id) DO UPDATE SET alive_until = excluded.alive_until",

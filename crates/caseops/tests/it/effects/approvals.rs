@@ -5,10 +5,9 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::desk::{
-    ADDRESS, Desk, LETTER, PAYMENT, REQUEST, TABLE, approve, eventually, key_id, path, propose,
-    switch, yes,
+    ADDRESS, Desk, LETTER, PAYMENT, REQUEST, TABLE, approve, key_id, path, propose, switch, yes,
 };
-use crate::world::{Reply, mcp};
+use crate::world::{Reply, eventually, mcp};
 
 #[tokio::test]
 async fn an_approval_counts_only_from_another_person_of_the_tenant() {

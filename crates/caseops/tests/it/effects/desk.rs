@@ -1,7 +1,5 @@
 //! A claims team at work: two cases, a handler, two approvers and a mail server.
 
-use std::time::Duration;
-
 use caseops::stack::Stack;
 use serde_json::{Value, json};
 
@@ -136,15 +134,4 @@ pub async fn switch(by: &Api, on: bool, target: &str, name: &str) -> Reply {
 
 pub async fn key_id(of: &Api) -> String {
     of.get("/v1/me").await.expect(200)["actor_id"].as_str().unwrap().into()
-}
-
-/// Waits for something that another process or a timer brings about.
-pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
-    for _ in 0..600 {
-        if holds().await {
-            return;
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    panic!("it never came about that {what}");
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{
-    desk::{ADDRESS, Desk, LETTER, REQUEST, RISK, TABLE, approve, eventually, path, propose, yes},
+    desk::{ADDRESS, Desk, LETTER, REQUEST, RISK, TABLE, approve, path, propose, yes},
     smtp::{Manner, PASSWORD, Smtp},
 };
-use crate::world::{RULEBOOK, Site};
+use crate::world::{RULEBOOK, Site, eventually};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_command_line_takes_a_claim_from_import_to_one_letter() {

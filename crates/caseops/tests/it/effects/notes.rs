@@ -3,8 +3,8 @@
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use super::desk::{Desk, NOTE, RISK, SNAPSHOT, eventually, propose};
-use crate::world::each;
+use super::desk::{Desk, NOTE, RISK, SNAPSHOT, propose};
+use crate::world::{each, eventually};
 
 const NOTES: &str = "/v1/cases/C-1/notes";
 const RETRACT: &str = "caseops_retract_case_note";

@@ -4,8 +4,8 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
-use super::desk::{Desk, REQUEST, SNAPSHOT, approve, eventually};
-use crate::world::Site;
+use super::desk::{Desk, REQUEST, SNAPSHOT, approve};
+use crate::world::{Site, eventually};
 
 /// With its table out of reach, every statement of that part fails in the database.
 async fn without(desk: &Desk, table: &str, meanwhile: impl Future<Output = ()>) {

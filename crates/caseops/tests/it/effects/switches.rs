@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::desk::{Desk, REQUEST, SNAPSHOT, approve, eventually, key_id, switch};
-use crate::world::mcp;
+use super::desk::{Desk, REQUEST, SNAPSHOT, approve, key_id, switch};
+use crate::world::{eventually, mcp};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_switch_and_revocation_reaches_a_second_process() {
