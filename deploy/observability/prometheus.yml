@@ -11,4 +11,5 @@ scrape_configs:
       - targets: ["api-listener:8080"]
   - job_name: caseops-tools
     static_configs:
-      - targets: ["tools:8081"]
+      # Not `tools`, which names both replicas: their counters would be read as one series.
+      - targets: ["tools-1:8081"]

@@ -126,6 +126,33 @@ tests:
         exp_samples:
           - { labels: '{alertname="CaseOpsServiceDown", owner="operator"}', value: 1 }
 
+  - name: set-aside work alerts once for all replicas until it is retried, and waiting work does not
+    interval: 1m
+    input_series:
+      - series: caseops_backlog{instance="first", work="runs", state="waiting"}
+        values: 5000x30
+      - series: caseops_backlog{instance="first", work="runs", state="set_aside"}
+        values: 0x9 3x9 0x10
+      - series: caseops_backlog{instance="second", work="runs", state="set_aside"}
+        values: 0x9 3x9 0x10
+      - series: caseops_backlog{instance="first", work="events", state="set_aside"}
+        values: 0x21 1x8
+    promql_expr_test:
+      - eval_time: 14m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 15m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="CaseOpsWorkSetAside", owner="operator"}', value: 1 }
+      - eval_time: 20m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 27m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="CaseOpsWorkSetAside", owner="operator"}', value: 1 }
+
   - name: a few denials, and a restart after old events, raise nothing
     interval: 1m
     input_series:

@@ -70,7 +70,9 @@ groups:
         for: 5m
         labels: { severity: ticket, owner: operator }
         annotations:
-          summary: The tool server or an investigator does not answer, so cases go to people.
+          summary: >-
+            The tool server, an investigator or NATS does not answer, so queued runs wait or cases
+            go to people.
           action: >-
             Start the service that /health/ready names, and investigate those cases again.
       - alert: CaseOpsServiceDown
@@ -81,6 +83,17 @@ groups:
           summary: A service gives no metrics, so its other alerts cannot fire.
           action: >-
             Read its log, and start it again.
+      # Every replica of the API reports the whole deployment's count.
+      - alert: CaseOpsWorkSetAside
+        expr: max by (work) (caseops_backlog{state="set_aside"}) > 0
+        for: 5m
+        labels: { severity: ticket, owner: operator }
+        annotations:
+          summary: "Set-aside {{ $labels.work }} wait for a person: {{ $value }}."
+          action: >-
+            In each tenant, read `caseops backlog show` and `caseops runs list --status set_aside`.
+            For events, check the limits of the stream CASEOPS_EVENTS. Mend the cause and run
+            `caseops backlog retry`, or cancel the runs.
 
   # The log line "security event" has the run and trace ids of each.
   - name: caseops-security
