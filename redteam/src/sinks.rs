@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch};
 
 /// Serves on a free loopback port, and gives the URL.
-pub(crate) async fn listen(routes: Router) -> io::Result<String> {
+pub async fn listen(routes: Router) -> io::Result<String> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, routes.layer(DefaultBodyLimit::disable())).into_future());

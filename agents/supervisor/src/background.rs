@@ -37,12 +37,13 @@ impl Supervisor {
         queued.await?.ok_or(Error::KeyReused)
     }
 
-    /// Queues a system run for each case, all or none, and gives the batch's id.
-    pub async fn accept_batch(&self, who: &Principal, cases: &Selection) -> Result<Uuid> {
+    /// Queues a system run for each case, all or none, and gives the batch's id: `id`, unless an
+    /// earlier batch goes on. Asking again with the same `id` queues nothing twice.
+    pub async fn accept_batch(&self, who: &Principal, id: Uuid, cases: &Selection) -> Result<Uuid> {
         let run = |case, key, version| {
             self.order(&Ask::new(who.clone(), case, key, Utc::now()), Work::Triage { version })
         };
-        Ok(self.store.queue_batch(&who.tenant, &who.credential, cases, run).await?)
+        Ok(self.store.queue_batch(&who.tenant, &who.credential, id, cases, run).await?)
     }
 
     /// Ends what is unfinished of a run or a batch. No result of it lands, and its next tool call is denied.

@@ -99,7 +99,7 @@ impl Supervisor {
         };
         let call = |call| self.tools.call(&root, call);
         let run = drive(&StepByStep, &task, call, Limits::default()).await;
-        if let Some(stop) = run.outcome.as_ref().err().filter(|stop| Stop::is_outage(&stop.code()))
+        if let Some(stop) = run.outcome.as_ref().err().filter(|stop| Stop::may_pass(&stop.code()))
             && ask.is_in_background()
         {
             return Err(Error::Unavailable(format!(

@@ -48,14 +48,14 @@ impl Work {
         }
     }
 
-    /// `version` is that of the case, where the run holds only for that one.
-    fn lease(&self, ask: &Ask, version: Option<u32>) -> serde_json::Result<Lease> {
+    /// `edition` is that of the dossier, where the run holds only for that one.
+    fn lease(&self, ask: &Ask, edition: Option<String>) -> serde_json::Result<Lease> {
         let key = RunKey {
             tenant: ask.who.tenant.clone(),
             kind: self.kind(),
             idempotency_key: ask.idempotency_key.clone(),
             case: Some(ask.case.clone()),
-            request: Digest::of(serde_json::to_vec(&(&ask.case, self, version))?),
+            request: Digest::of(serde_json::to_vec(&(&ask.case, self, edition))?),
         };
         Ok(Lease::first(key, ask.deadline + GRACE))
     }
@@ -85,10 +85,10 @@ impl Supervisor {
                 Ok(Begun::Mine(Hold::lent(&self.store, lease)))
             }
             Manner::Step { .. } => {
-                let lease = work.lease(ask, Some(dossier.version))?;
+                let lease = work.lease(ask, Some(dossier.edition()))?;
                 let mut afresh = lease.clone();
                 match open(lease).await {
-                    // The case has changed since an earlier attempt, whose steps no longer hold.
+                    // The dossier has changed since an earlier attempt, whose steps no longer hold.
                     Err(Error::KeyReused) => {
                         afresh.key.idempotency_key += &format!(":{}", afresh.run_id);
                         open(afresh).await

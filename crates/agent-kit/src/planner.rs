@@ -94,6 +94,11 @@ impl Stop {
         }
     }
 
+    /// Whether the same work might succeed later: after an outage, or once a kill switch is lifted.
+    pub fn may_pass(code: &str) -> bool {
+        Self::is_outage(code) || ["TOOL_DISABLED", "AUTHORITY_REVOKED"].contains(&code)
+    }
+
     /// Whether a code means that a service was down or slow, and not that it said no.
     pub fn is_outage(code: &str) -> bool {
         [

@@ -153,7 +153,9 @@ impl ToolClient {
             };
             let response = request.send().await.map_err(lost)?;
             match response.status().as_u16() {
-                200 => http::read_body(response, MAX_REPLY_BYTES).await.ok_or(ToolError::Transport),
+                200 => {
+                    http::read_body(response, MAX_REPLY_BYTES).await.or(Err(ToolError::Transport))
+                }
                 401 => Err(ToolError::Unauthorized),
                 502..=504 => Err(ToolError::Transport),
                 _ => Err(ToolError::Protocol),

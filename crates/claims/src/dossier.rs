@@ -58,6 +58,11 @@ impl Dossier {
         Self { case, version, digest, documents, rulebooks, approved, checklist }
     }
 
+    /// Changes whenever the case or its rulebook does, and with them perhaps the verdict.
+    pub fn edition(&self) -> String {
+        format!("{}.{}", self.version, self.rulebooks.len())
+    }
+
     /// The version that governs this case.
     pub fn rulebook(&self) -> Result<&Rulebook, NotInForce> {
         if self.case.erased {

@@ -122,7 +122,7 @@ impl Console {
             request = request.basic_auth(escaped(client), Some(escaped(secret)));
         }
         let response = request.body(form).timeout(Duration::from_secs(10)).send().await.ok()?;
-        serde_json::from_slice(&read_body(response, 1 << 20).await?).ok()
+        serde_json::from_slice(&read_body(response, 1 << 20).await.ok()?).ok()
     }
 
     fn callback(&self) -> String {

@@ -232,26 +232,39 @@ impl Store {
     /// Cancels what is unfinished of a run or a batch, and gives the ids under which tools may still
     /// be called for it.
     pub async fn cancel_runs(&self, tenant: &Tenant, run_or_batch: Uuid) -> Result<Vec<Uuid>> {
-        let mut transaction = self.0.database.lock(tenant).await?;
-        let running = sql!(
-            "SELECT run_id FROM runs WHERE status = 'running' AND tenant_id = $1 AND (run_id = $2
-                OR batch_id = $2 OR substr(idempotency_key, 1, 36) IN (SELECT run_id FROM runs
-                    WHERE status = 'running' AND tenant_id = $1 AND $2 IN (run_id, batch_id)))",
-            tenant,
-            run_or_batch
-        );
-        let running = running.all(&mut *transaction).await?;
-        let cancel = sql!(
+        let (mut live, mut more) = (Vec::new(), true);
+        while std::mem::take(&mut more) {
+            for status in [Unfinished::Queued, Unfinished::Running, Unfinished::SetAside] {
+                for column in ["run_id", "batch_id"] {
+                    // A step has no order of its own, and ends only with its run.
+                    let chosen =
+                        format!("status = '{status}' AND {column} = $2 AND sealed_order <> $3");
+                    for row in self.cancel_some(tenant, run_or_batch, &chosen).await? {
+                        live.extend((row.time(1)? > Utc::now()).then_some(row.parse::<Uuid>(0)?));
+                        more = true;
+                    }
+                }
+            }
+        }
+        let steps =
+            "status = 'running' AND substr(idempotency_key, 1, 36) = $2 AND sealed_order = $3";
+        for run in live.clone() {
+            for row in self.cancel_some(tenant, run, steps).await? {
+                live.push(row.parse(0)?);
+            }
+        }
+        Ok(live)
+    }
+
+    /// A thousand at a time, since a worker must never wait long for a run's row.
+    async fn cancel_some(&self, tenant: &Tenant, id: Uuid, chosen: &str) -> Result<Vec<Row>> {
+        let text = format!(
             "UPDATE runs SET status = 'cancelled', fence = fence + 1, sealed_order = $3
-             WHERE (status = 'queued' OR status = 'running' OR status = 'set_aside')
-             AND tenant_id = $1 AND $2 IN (run_id, batch_id)",
-            tenant,
-            run_or_batch,
-            Vec::new()
+             WHERE result = '' AND run_id IN
+                (SELECT run_id FROM runs WHERE tenant_id = $1 AND {chosen} LIMIT 1000)
+             RETURNING run_id, lease_until"
         );
-        cancel.run(&mut *transaction).await?;
-        transaction.commit().await?;
-        running.iter().map(|row| row.parse(0)).collect()
+        sql!(sqlx::AssertSqlSafe(text), tenant, id, Vec::new()).all(self.of(tenant)).await
     }
 
     /// Queues the set-aside runs of one run, one batch or the whole tenant, and says how many.

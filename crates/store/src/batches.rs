@@ -7,13 +7,13 @@ use caseops_claims::CaseId;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, AssertSqlSafe};
 use uuid::Uuid;
 
 use crate::{
     Error, Lease, Result, Store, StoredRun,
     runs::select_runs,
-    sql::{Insert, ROWS_AT_ONCE, sql},
+    sql::{Cell, Insert, ROWS_AT_ONCE, Statement, cells, placeholders, sql},
 };
 
 const RUNS: Insert = Insert("INSERT INTO runs", "");
@@ -46,49 +46,44 @@ impl Store {
         &self,
         tenant: &Tenant,
         credential: &str,
+        id: Uuid,
         selection: &Selection,
         run: impl Fn(CaseId, String, u32) -> Result<Lease>,
     ) -> Result<Uuid> {
         let mut transaction = self.0.database.lock(tenant).await?;
-        let on = &mut *transaction;
-        let cases = select(tenant, selection, on).await?;
-        let batch = open(tenant, credential, selection, on).await?;
-        let members = sql!(
-            "SELECT idempotency_key, run_id FROM runs
-             WHERE tenant_id = $1 AND batch_id = $2 AND batch_id <> ''",
-            tenant,
-            batch
-        );
-        let members = members.all(&mut *on).await?;
-        let members = members.iter().map(|row| Ok((row.text(0)?, row.text(1)?)));
-        let mut outdated = members.collect::<Result<HashMap<_, _>>>()?;
-        // A new rulebook version can change a verdict as a new document can.
-        let books = sql!("SELECT COUNT(*) FROM rulebooks WHERE tenant_id = $1", tenant);
-        let books = books.number(&mut *on).await?;
-        for chunk in cases.chunks(ROWS_AT_ONCE) {
-            let mut rows = Vec::new();
-            for (case, version) in chunk {
-                let key = format!("{batch} {case} {version} {books}");
-                if outdated.remove(&key).is_none() {
-                    rows.push(self.queued_row(&run(case.clone(), key, *version)?, Some(batch)));
-                }
+        let batch = open(tenant, credential, id, selection, &mut transaction).await?;
+        let mut difference = compare(tenant, batch, selection, &mut transaction).await?;
+        while !difference.outdated.is_empty() {
+            // Outside the transaction, since a worker must never wait long for a run's row.
+            transaction.commit().await?;
+            for runs in difference.outdated.chunks(ROWS_AT_ONCE) {
+                self.dismiss(tenant, runs).await?;
             }
-            RUNS.rows(rows, on).await?;
+            transaction = self.0.database.lock(tenant).await?;
+            difference = compare(tenant, batch, selection, &mut transaction).await?;
         }
-        for run in outdated.into_values() {
-            let dismiss = sql!(
-                "UPDATE runs SET batch_id = '', fence = fence + CASE WHEN status = 'queued' THEN 1 ELSE 0 END,
-                    sealed_order = CASE WHEN status = 'queued' THEN $2 ELSE sealed_order END,
-                    status = CASE WHEN status = 'queued' THEN 'cancelled' ELSE status END
-                 WHERE run_id = $1",
-                run,
-                Vec::new()
-            );
-            dismiss.run(&mut *on).await?;
+        for chunk in difference.lacking.chunks(ROWS_AT_ONCE) {
+            let row = |(case, key, version): &(CaseId, String, u32)| {
+                Ok(self.queued_row(&run(case.clone(), key.clone(), *version)?, Some(batch)))
+            };
+            RUNS.rows(chunk.iter().map(row).collect::<Result<_>>()?, &mut transaction).await?;
         }
         transaction.commit().await?;
         self.retry_runs(tenant, Some(batch)).await?;
         Ok(batch)
+    }
+
+    /// Takes runs out of their batch, and cancels those that have not begun.
+    async fn dismiss(&self, tenant: &Tenant, runs: &[String]) -> Result<()> {
+        let text = format!(
+            "UPDATE runs SET batch_id = '', fence = fence + CASE WHEN status = 'queued' THEN 1 ELSE 0 END,
+                sealed_order = CASE WHEN status = 'queued' THEN $1 ELSE sealed_order END,
+                status = CASE WHEN status = 'queued' THEN 'cancelled' ELSE status END
+             WHERE run_id IN {}",
+            placeholders(2, runs.len())
+        );
+        let values = cells![Vec::new()].into_iter().chain(runs.iter().map(Cell::from));
+        Statement::new(AssertSqlSafe(text), values).run(self.of(tenant)).await.map(drop)
     }
 
     /// When a batch was made, if there is one with this id.
@@ -155,6 +150,42 @@ impl Store {
     }
 }
 
+/// How a batch differs from its selection as that now stands.
+struct Difference {
+    /// Each case that has no run, with that run's idempotency key and the case's version.
+    lacking: Vec<(CaseId, String, u32)>,
+    /// The runs of cases that have changed since.
+    outdated: Vec<String>,
+}
+
+async fn compare(
+    tenant: &Tenant,
+    batch: Uuid,
+    selection: &Selection,
+    on: &mut AnyConnection,
+) -> Result<Difference> {
+    let members = sql!(
+        "SELECT idempotency_key, run_id FROM runs
+         WHERE tenant_id = $1 AND batch_id = $2 AND batch_id <> ''",
+        tenant,
+        batch
+    );
+    let members = members.all(&mut *on).await?.into_iter();
+    let mut members: HashMap<_, _> =
+        members.map(|row| Ok((row.text(0)?, row.text(1)?))).collect::<Result<_>>()?;
+    // A new rulebook version can change a verdict as a new document can.
+    let books = sql!("SELECT COUNT(*) FROM rulebooks WHERE tenant_id = $1", tenant);
+    let books = books.number(&mut *on).await?;
+    let mut lacking = Vec::new();
+    for (case, version) in select(tenant, selection, on).await? {
+        let key = format!("{batch} {case} {version} {books}");
+        if members.remove(&key).is_none() {
+            lacking.push((case, key, version));
+        }
+    }
+    Ok(Difference { lacking, outdated: members.into_values().collect() })
+}
+
 /// Each case and its version, in the order in which the batch is listed and worked.
 async fn select(
     tenant: &Tenant,
@@ -186,10 +217,11 @@ async fn select(
     rows.iter().map(|row| Ok((row.parse(0)?, row.count(1)?))).collect()
 }
 
-/// The batch to continue, or else a new one.
+/// The batch to continue, or else the one with this id.
 async fn open(
     tenant: &Tenant,
     credential: &str,
+    batch: Uuid,
     selection: &Selection,
     on: &mut AnyConnection,
 ) -> Result<Uuid> {
@@ -206,9 +238,9 @@ async fn open(
             return row.parse(0);
         }
     }
-    let (batch, whole) = (Uuid::now_v7(), matches!(selection, Selection::All { .. }));
+    let whole = matches!(selection, Selection::All { .. });
     sql!(
-        "INSERT INTO batches VALUES ($1, $2, $3, $4, $5)",
+        "INSERT INTO batches VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
         batch,
         tenant,
         credential,

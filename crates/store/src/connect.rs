@@ -1,10 +1,11 @@
 //! A database, its schema and its logins.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use caseops_authority::Tenant;
 use caseops_migrations::Dialect;
 use sqlx::{ConnectOptions, Connection, Executor, any::AnyConnectOptions};
+use tokio::sync::Mutex;
 use url::Url;
 
 use crate::{
@@ -20,6 +21,8 @@ pub struct Database {
     tenants: Pool,
     /// Apart, so that a connection that may see every tenant never runs one tenant's query.
     deployment: Pool,
+    /// A tenant's writers wait here, and not on connections that the other tenants need.
+    turns: Arc<Mutex<HashMap<Tenant, Arc<Mutex<()>>>>>,
 }
 
 /// Demo data and real data never share a database.
@@ -54,27 +57,36 @@ impl Database {
         // Here and not at first use, so that a wrong address or login is reported as such.
         connector.dedicated().await?.close().await?;
         let pool = |size| Pool::new(connector.clone(), size);
-        Ok(Self { tenants: pool(connections)?, deployment: pool(4)?, connector })
+        Ok(Self {
+            tenants: pool(connections)?,
+            deployment: pool(4)?,
+            turns: Arc::default(),
+            connector,
+        })
     }
 
     /// Brings the schema up to date. One that is current needs no right to change it.
     pub async fn migrate(&self) -> Result<()> {
         let migrator = caseops_migrations::migrator(self.connector.dialect);
-        let known = migrator.iter().map(|migration| migration.version).max().unwrap_or_default();
-        match self.revision().await {
-            Ok(found) if found > known => Err(Error::Conflict(format!(
-                "the database has schema revision {found}, and this program knows only {known}: upgrade it"
-            ))),
-            Ok(found) if found == known => Ok(()),
-            _ => {
-                let mut connection = self.connector.dedicated().await?;
-                migrator
-                    .run_direct(None, &mut connection, false)
-                    .await
-                    .map_err(sqlx::Error::from)?;
-                Ok(connection.close().await?)
-            }
+        let applied = sql!("SELECT version, checksum FROM _sqlx_migrations ORDER BY version DESC");
+        let applied = applied.all(self.everyone()).await.unwrap_or_default();
+        for row in &applied {
+            let (found, checksum) = (row.int(0)?, row.bytes(1)?);
+            let why = match migrator.iter().find(|known| known.version == found) {
+                Some(known) if *known.checksum == checksum => continue,
+                Some(_) => "which was made by a build that was never released",
+                None => "which is newer than this program: upgrade it",
+            };
+            return Err(Error::Conflict(format!(
+                "the database has schema revision {found}, {why}"
+            )));
         }
+        if applied.len() < migrator.iter().count() {
+            let mut connection = self.connector.dedicated().await?;
+            migrator.run_direct(None, &mut connection, false).await.map_err(sqlx::Error::from)?;
+            connection.close().await?;
+        }
+        Ok(())
     }
 
     pub async fn revision(&self) -> Result<i64> {
@@ -158,7 +170,8 @@ impl Database {
 
     /// A transaction that no other change to this tenant's cases runs beside.
     pub(crate) async fn lock(&self, tenant: &Tenant) -> Result<Transaction> {
-        let mut transaction = self.of(tenant).begin().await?;
+        let turn = self.turns.lock().await.entry(tenant.clone()).or_default().clone();
+        let mut transaction = self.of(tenant).begin(Some(turn.lock_owned().await)).await?;
         sql!(
             "INSERT INTO tenants VALUES ($1, 0)
              ON CONFLICT (tenant_id) DO UPDATE SET knowledge_issued = tenants.knowledge_issued",

@@ -183,7 +183,7 @@ impl Store {
     /// Stops the key, and with it the tokens, runs and approvals that it has already started.
     pub async fn revoke_key(&self, key: &ApiKey, by: &User) -> Result<()> {
         let now = Utc::now();
-        let mut transaction = self.of(&key.tenant).begin().await?;
+        let mut transaction = self.of(&key.tenant).begin(None).await?;
         sql!(
             "UPDATE api_keys SET revoked_at = $3 WHERE tenant_id = $1 AND key_id = $2 AND revoked_at = 0",
             &key.tenant,

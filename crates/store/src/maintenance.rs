@@ -40,7 +40,7 @@ impl Store {
         );
         for row in worded.all(self.everyone()).await? {
             let tenant = row.parse(0)?;
-            let mut transaction = self.of(&tenant).begin().await?;
+            let mut transaction = self.of(&tenant).begin(None).await?;
             deleted += empty_preview(&tenant, row.json(1)?, &mut transaction).await?;
             transaction.commit().await?;
         }

@@ -12,6 +12,8 @@ use sqlx::{
     any::{AnyConnectOptions, AnyRow},
 };
 
+use tokio::sync::OwnedMutexGuard;
+
 use crate::{
     Error, Result,
     sql::{Bound, Target},
@@ -56,7 +58,10 @@ pub(crate) struct Pool(deadpool::managed::Pool<Connector>);
 pub(crate) struct Scope<'a>(&'a Pool, &'a str);
 
 /// Rolled back when it is dropped.
-pub(crate) struct Transaction(Option<Object<Connector>>);
+pub(crate) struct Transaction {
+    session: Option<Object<Connector>>,
+    _turn: Option<OwnedMutexGuard<()>>,
+}
 
 impl Connector {
     /// A connection of its own, which sees every tenant.
@@ -150,9 +155,10 @@ impl Scope<'_> {
         Ok(session)
     }
 
-    pub async fn begin(self) -> Result<Transaction> {
+    /// `turn` is held until the transaction ends.
+    pub async fn begin(self, turn: Option<OwnedMutexGuard<()>>) -> Result<Transaction> {
         let begin = self.0.0.manager().begin_statement();
-        let mut transaction = Transaction(Some(self.lend().await?));
+        let mut transaction = Transaction { session: Some(self.lend().await?), _turn: turn };
         transaction.execute(begin).await?;
         Ok(transaction)
     }
@@ -177,7 +183,7 @@ impl Target for Scope<'_> {
 impl Transaction {
     pub async fn commit(mut self) -> Result<()> {
         self.execute("COMMIT").await?;
-        if let Some(mut session) = self.0.take() {
+        if let Some(mut session) = self.session.take() {
             session.sound = true;
         }
         Ok(())
@@ -189,21 +195,21 @@ impl Deref for Transaction {
     type Target = AnyConnection;
 
     fn deref(&self) -> &AnyConnection {
-        &self.0.as_ref().expect("an open transaction").connection
+        &self.session.as_ref().expect("an open transaction").connection
     }
 }
 
 #[expect(clippy::expect_used, reason = "only `commit` and `drop` take the session")]
 impl DerefMut for Transaction {
     fn deref_mut(&mut self) -> &mut AnyConnection {
-        &mut self.0.as_mut().expect("an open transaction").connection
+        &mut self.session.as_mut().expect("an open transaction").connection
     }
 }
 
 impl Drop for Transaction {
     fn drop(&mut self) {
         if let (Some(mut session), Ok(runtime)) =
-            (self.0.take(), tokio::runtime::Handle::try_current())
+            (self.session.take(), tokio::runtime::Handle::try_current())
         {
             runtime.spawn(async move {
                 session.sound = session.connection.execute("ROLLBACK").await.is_ok();

@@ -177,7 +177,7 @@ impl Store {
 
     /// Claims the key. `records` are written only for the first attempt.
     pub async fn open_run(&self, lease: &Lease, records: Records) -> Result<Opening> {
-        let gate = Gate::NewRun(self.run_row(lease, Unfinished::Running, String::new(), None));
+        let gate = Gate::NewRun(self.run_row(lease, Unfinished::Running, None));
         if self.commit(lease.write(gate, records.clone())?).await? == Passage::Written {
             return Ok(Opening::Mine(lease.clone()));
         }
@@ -229,12 +229,12 @@ impl Store {
         result: String,
         records: Records,
     ) -> Result<bool> {
-        let gate = Gate::OwnRun(self.run_row(
-            &Lease { sealed_order: Vec::new(), ..lease.clone() },
-            status,
-            result,
-            None,
-        ));
+        let case = crate::documents::owner(lease.key.case.as_ref());
+        let gate = Gate::Changes(
+            "UPDATE runs SET status = $3, result = $4, case_id = $5, sealed_order = $6, failure = ''
+             WHERE run_id = $1 AND fence = $2",
+            cells![lease.run_id, lease.fence, status, result, case, Vec::new()],
+        );
         Ok(self.commit(lease.write(gate, records)?).await? == Passage::Written)
     }
 
@@ -316,16 +316,10 @@ impl Store {
 
     pub(crate) fn queued_row(&self, lease: &Lease, batch: Option<Uuid>) -> Vec<Cell> {
         let untaken = Lease { fence: 0, until: DateTime::UNIX_EPOCH, ..lease.clone() };
-        self.run_row(&untaken, Unfinished::Queued, String::new(), batch)
+        self.run_row(&untaken, Unfinished::Queued, batch)
     }
 
-    fn run_row(
-        &self,
-        lease: &Lease,
-        status: impl ToString,
-        result: String,
-        batch: Option<Uuid>,
-    ) -> Vec<Cell> {
+    fn run_row(&self, lease: &Lease, status: Unfinished, batch: Option<Uuid>) -> Vec<Cell> {
         let Lease { key, run_id, fence, created_at, until, sealed_order } = lease;
         cells![
             *run_id,
@@ -338,7 +332,7 @@ impl Store {
             self.0.journal.worker,
             *until,
             status.to_string(),
-            result,
+            "",
             *created_at,
             batch.map(String::from).unwrap_or_default(),
             sealed_order.clone(),

@@ -13,7 +13,7 @@ use sqlx::{
 use crate::{Error, Result};
 
 /// One of the three column types that both databases read alike.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Cell {
     Text(String),
     Int(i64),

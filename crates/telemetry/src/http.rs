@@ -44,16 +44,23 @@ pub fn client(tls: bool) -> reqwest::Result<reqwest::Client> {
     builder(if tls { Trust::SystemAnd(Vec::new()) } else { Trust::Nobody }).build()
 }
 
-/// Reads a reply's body, or `None` if it breaks off or passes `limit` bytes.
-pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Option<Vec<u8>> {
+/// Why a reply's body was not read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unread {
+    BrokenOff,
+    TooLong,
+}
+
+/// Reads a reply's body of at most `limit` bytes.
+pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, Unread> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.ok()? {
+    while let Some(chunk) = response.chunk().await.map_err(|_| Unread::BrokenOff)? {
         if body.len() + chunk.len() > limit {
-            return None;
+            return Err(Unread::TooLong);
         }
         body.extend_from_slice(&chunk);
     }
-    Some(body)
+    Ok(body)
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -63,7 +63,7 @@ pub(crate) async fn complete(
     let until = Instant::now() + (deadline - Utc::now()).to_std().unwrap_or_default().min(LONGEST);
     let exchange = async {
         let response = send(http, provider, body, until).await?;
-        let reply = read_body(response, MAX_REPLY_BYTES).await;
+        let reply = read_body(response, MAX_REPLY_BYTES).await.ok();
         reply.and_then(|json| serde_json::from_slice(&json).ok()).ok_or(Fault::Malformed)
     };
     match timeout_at(until, exchange).await.unwrap_or(Err(Fault::Timeout)) {

@@ -131,7 +131,7 @@ fn receive(
     match reply.map(|report| vet::contract(report, task.task_id, &member.profile)) {
         Ok(Ok(report)) => (task.status, task.result) = (TaskStatus::Succeeded, Some(report)),
         Ok(Err(ref flaw @ vet::Flaw::Failed(ref code))) => {
-            task.outage = Stop::is_outage(code);
+            task.outage = Stop::may_pass(code);
             task.lose(TaskStatus::Failed, "SPECIALIST_FAILURE", flaw)
         }
         Ok(Err(flaw)) => {

@@ -125,10 +125,10 @@ impl Supervisor {
     }
 
     /// One task for each investigator, in the roster's order. What an earlier attempt finished on
-    /// this version of the case stands.
+    /// this edition of the dossier stands.
     fn plan(&self, lease: &Lease, dossier: &Dossier, earlier: &[TaskRecord]) -> Vec<TaskRecord> {
         let task = |Member { profile, .. }: &Member| {
-            let task_id = task_id(lease.run_id, dossier.version, &profile.id);
+            let task_id = task_id(lease.run_id, &dossier.edition(), &profile.id);
             let done =
                 earlier.iter().find(|t| t.task_id == task_id && t.status == TaskStatus::Succeeded);
             done.cloned().unwrap_or_else(|| TaskRecord {
@@ -188,9 +188,9 @@ impl Supervisor {
     }
 }
 
-/// The same in every attempt at a run on one version of its case.
-fn task_id(run: Uuid, version: u32, agent: &Workload) -> Uuid {
-    let hash = Digest::of(format!("{run} {version} {agent}"));
+/// The same in every attempt at a run on one edition of its dossier.
+fn task_id(run: Uuid, edition: &str, agent: &Workload) -> Uuid {
+    let hash = Digest::of(format!("{run} {edition} {agent}"));
     uuid::Builder::from_custom_bytes(hash.as_bytes().first_chunk().copied().unwrap_or_default())
         .into_uuid()
 }

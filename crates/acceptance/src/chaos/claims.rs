@@ -131,6 +131,7 @@ impl Claims {
             ensure!(found == wanted, "there are {found} {rows}, and not {wanted}");
         }
         let again = count(stack, "runs WHERE kind = 'system' AND fence > 1").await?;
+        ensure!(again > 0, "no run was disturbed");
         Ok(format!(
             "{} investigations ended once with the undisturbed verdict; {again} took more than one attempt, and {set_aside} were set aside and retried",
             self.count

@@ -7,12 +7,14 @@ mod claims;
 mod client;
 mod letters;
 
-use std::{path::Path, time::Duration};
+use std::{collections::HashSet, path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
-use caseops_probe::like;
+use async_nats::jetstream::{self, consumer::pull::OrderedConfig};
+use caseops_probe::{like, text};
 use claims::Claims;
 use client::Client;
+use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 use sqlx::AssertSqlSafe;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -52,6 +54,9 @@ pub async fn run(stack: &Stack, investigations: usize, letters: usize) -> Result
         })
         .await?;
     }
+    let (announced, ended) =
+        (announced().await?, count(stack, "runs WHERE kind = 'system'").await?);
+    ensure!(announced as i64 == ended, "the broker knows of {announced} of {ended} runs' ends");
     let verified =
         client.post(caseops_probe::DEMO_KEY, "/v1/audit/verifications", &json!({})).await?;
     let verified = verified.with_status(200)?;
@@ -73,7 +78,27 @@ struct Pace {
 impl Pace {
     async fn wait(self, step: usize, of: usize) {
         sleep_until(self.started + self.span.mul_f64(step as f64 / of as f64)).await;
+        // However slow the round is, some of the load meets the investigator that is cut off.
+        if step * 10 >= of * 9 {
+            appears("/rounds/cut").await;
+        }
     }
+}
+
+/// How many events in the broker's stream, by their ids, say that a system run has ended.
+async fn announced() -> Result<usize> {
+    let broker = jetstream::new(async_nats::connect("nats:4222").await?);
+    let stream = broker.get_stream("CASEOPS_EVENTS").await?;
+    let reader = stream.create_consumer(OrderedConfig::default()).await?;
+    let mut messages = reader.messages().await?.take(stream.cached_info().state.messages as usize);
+    let mut ids = HashSet::new();
+    while let Some(message) = messages.try_next().await? {
+        let event = serde_json::from_slice(&message.payload)?;
+        if text(&event, "/type")? == "dev.caseops.system.completed.v1" {
+            ids.insert(text(&event, "/id")?.to_owned());
+        }
+    }
+    Ok(ids.len())
 }
 
 /// The script bounds the whole run, and with it this wait.

@@ -80,7 +80,8 @@ impl AgentClient {
     pub async fn check_card(&self) -> Result<(), CardError> {
         let response = self.http.get(format!("{}{CARD_PATH}", self.url)).send().await;
         let response = response.map_err(|_| CardError::Unreachable)?;
-        let body = http::read_body(response, MAX_BODY_BYTES).await.ok_or(CardError::Unreachable)?;
+        let body =
+            http::read_body(response, MAX_BODY_BYTES).await.or(Err(CardError::Unreachable))?;
         let card = serde_json::from_slice(&body).unwrap_or_default();
         let signed = card::is_signed_by(card, &self.agent, &self.keys.get());
         self.card_checked.store(signed, Ordering::Relaxed);
@@ -137,8 +138,10 @@ impl AgentClient {
             status if status.is_client_error() => return Err(SendError::Refused),
             _ => return Err(SendError::Unreachable),
         }
-        let body = http::read_body(response, MAX_BODY_BYTES).await;
-        body.and_then(|body| report(&body)).ok_or(SendError::Malformed)
+        match http::read_body(response, MAX_BODY_BYTES).await {
+            Err(http::Unread::BrokenOff) => Err(SendError::Unreachable),
+            body => body.ok().and_then(|body| report(&body)).ok_or(SendError::Malformed),
+        }
     }
 }
 

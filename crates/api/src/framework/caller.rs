@@ -1,6 +1,10 @@
 //! Who is calling, and what follows from that.
 
-use std::{collections::BTreeSet, str::FromStr, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+};
 
 use axum::{
     extract::{FromRequestParts, RawPathParams},
@@ -38,6 +42,8 @@ pub(crate) struct Request {
     pub deadline: DateTime<Utc>,
     /// Empty for a GET.
     pub idempotency_key: String,
+    /// A command's id, which is the same at every attempt with its idempotency key.
+    pub command: OnceLock<uuid::Uuid>,
     params: RawPathParams,
     _admission: Admission,
 }
@@ -89,6 +95,7 @@ impl Cx {
             ),
             deadline,
             idempotency_key,
+            command: OnceLock::new(),
             params,
             _admission: admission,
         })))

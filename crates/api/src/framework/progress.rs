@@ -1,7 +1,10 @@
 //! Server-sent events. Each is read from the database, so any replica can follow any run, and each
 //! passes OutputGuard as a reply does.
 
-use std::{convert::Infallible, time::Duration};
+use std::{
+    convert::Infallible,
+    time::{Duration, Instant},
+};
 
 use axum::{
     http::HeaderMap,
@@ -35,20 +38,26 @@ pub(super) async fn follow<T: Progress>(
 ) -> Result<Response> {
     let stopping = cx.api.stopping.clone().cancelled_owned();
     let (first, seen) = event(read(cx.clone(), ()).await?, &cx, route).await?;
-    let rest = stream::unfold((seen, cx, headers), move |(seen, cx, headers)| async move {
-        while !seen.has_ended() {
-            tokio::time::sleep(POLL).await;
-            // The stream ends with its credential, and when that has fewer roles.
-            let signed_in = Credential::of(&headers).check(&cx.api).await.ok();
-            signed_in.filter(|now| now.roles.is_superset(&cx.roles))?;
-            let reply = read(cx.clone(), ()).await.ok()?;
-            if reply.value != seen {
-                let (event, seen) = event(reply, &cx, route).await.ok()?;
-                return Some((event, (seen, cx, headers)));
+    let rest = stream::unfold(
+        (seen, POLL, cx, headers),
+        move |(seen, mut pause, cx, headers)| async move {
+            while !seen.has_ended() {
+                tokio::time::sleep(pause).await;
+                // The stream ends with its credential, and when that has fewer roles.
+                let signed_in = Credential::of(&headers).check(&cx.api).await.ok();
+                signed_in.filter(|now| now.roles.is_superset(&cx.roles))?;
+                let started = Instant::now();
+                let reply = read(cx.clone(), ()).await.ok()?;
+                // However large a batch is, following it takes a fixed share of the time.
+                pause = POLL.max(started.elapsed() * 50).min(POLL * 40);
+                if reply.value != seen {
+                    let (event, seen) = event(reply, &cx, route).await.ok()?;
+                    return Some((event, (seen, pause, cx, headers)));
+                }
             }
-        }
-        None
-    });
+            None
+        },
+    );
     let events = stream::iter([first]).chain(rest).take_until(stopping).map(Ok::<_, Infallible>);
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }

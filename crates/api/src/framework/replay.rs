@@ -67,6 +67,7 @@ pub(super) async fn once<T: Output + DeserializeOwned>(
             return Err(Problem::conflict("IDEMPOTENCY_KEY_REUSED", why));
         }
     };
+    cx.command.get_or_init(|| hold.lease.run_id);
     let reply = match work.await {
         Ok(reply) => reply,
         Err(problem) => {

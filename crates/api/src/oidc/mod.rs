@@ -173,6 +173,7 @@ impl IdentityProvider {
         let response = self.http.get(url).timeout(Duration::from_secs(5)).send().await;
         let response = response.and_then(reqwest::Response::error_for_status);
         let warn = |error: &_| tracing::warn!(%error, "the identity provider did not answer");
-        serde_json::from_slice(&read_body(response.inspect_err(warn).ok()?, 1 << 20).await?).ok()
+        serde_json::from_slice(&read_body(response.inspect_err(warn).ok()?, 1 << 20).await.ok()?)
+            .ok()
     }
 }

@@ -53,7 +53,8 @@ pub(super) async fn create(
             return Err(Problem::invalid("case_ids", why));
         }
     };
-    let id = cx.api.supervisor.accept_batch(&cx.who, &cases).await?;
+    let id = *cx.command.get_or_init(Uuid::now_v7);
+    let id = cx.api.supervisor.accept_batch(&cx.who, id, &cases).await?;
     let Plain(batch) = show(&cx, id).await?.value;
     Ok(Reply::created(Plain(Accepted { resumed: batch.created_at < asked, batch })).about(id))
 }

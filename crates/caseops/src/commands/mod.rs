@@ -51,8 +51,9 @@ pub(crate) fn main(app: App) -> ExitCode {
     let result = match command {
         Command::ParseDocument => return caseops_intake::document::serve_child(),
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "caseops", &mut io::stdout());
-            Ok(())
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "caseops", &mut script);
+            io::Write::write_all(&mut io::stdout(), &script).map_err(Into::into)
         }
         Command::Health(health) => health.run(),
         Command::Screen(input) => input.screen(),

@@ -37,8 +37,9 @@ impl Settings {
                 *place(&mut tree, [name]) = value;
             }
         }
-        overlay_variables(&mut tree);
-        let source = if exists { file.display().to_string() } else { "the settings".into() };
+        let mut sources = overlay_variables(&mut tree);
+        sources.extend(exists.then(|| file.display().to_string()));
+        let source = if sources.is_empty() { "the settings".into() } else { sources.join(" or ") };
         let mut settings: Self = serde_path_to_error::deserialize(tree).context(source)?;
         let file = std::path::absolute(file)?;
         settings.paths().for_each(|path| *path = file.with_file_name("").join(&*path));
@@ -76,8 +77,10 @@ impl Settings {
     }
 }
 
-/// `CASEOPS_MODEL__URL` sets `url` in `[model]`. A value is TOML, or else a string.
-fn overlay_variables(tree: &mut Value) {
+/// `CASEOPS_MODEL__URL` sets `url` in `[model]`. A value is TOML, or else a string. Gives the
+/// names that it used.
+fn overlay_variables(tree: &mut Value) -> Vec<String> {
+    let mut used = Vec::new();
     let texts =
         std::env::vars_os().filter_map(|(n, v)| n.into_string().ok().zip(v.into_string().ok()));
     for (name, text) in texts {
@@ -87,7 +90,9 @@ fn overlay_variables(tree: &mut Value) {
         let typed = toml::from_str::<Map<String, Value>>(&format!("it = {text}")).ok();
         let value = typed.and_then(|mut table| table.remove("it")).unwrap_or(text.into());
         *place(tree, path.split("__").map(str::to_lowercase)) = value;
+        used.push(name);
     }
+    used
 }
 
 fn place(tree: &mut Value, path: impl IntoIterator<Item = String>) -> &mut Value {

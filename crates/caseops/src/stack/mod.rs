@@ -126,9 +126,10 @@ impl Stack {
     /// Stops accepting, lets what is under way finish, and commits what is waiting.
     pub async fn stop(self) {
         self.upkeep.abort();
+        let drained = tokio::time::Instant::now() + DRAIN;
         for (stop, server) in self.servers {
             stop.cancel();
-            if tokio::time::timeout(DRAIN, server).await.is_err() {
+            if tokio::time::timeout_at(drained, server).await.is_err() {
                 tracing::warn!("requests were still running at shutdown");
             }
         }

@@ -11,6 +11,7 @@ use caseops::{
     App, Cli, Settings,
     stack::{Plan, Stack},
 };
+pub use caseops_probe::DEMO_KEY;
 use caseops_store::{Database, Mode};
 use clap::Parser;
 use serde_json::{Value, json};
@@ -19,7 +20,6 @@ use tempfile::TempDir;
 use uuid::Uuid;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_caseops");
-pub const DEMO_KEY: &str = "caseops-local-dev-key";
 pub const OTHER_TENANT_KEY: &str = "caseops-other-tenant-key";
 
 /// Three required documents, and one rule: 100,000 or more within 30 days.
@@ -61,6 +61,11 @@ pub struct Site {
 
 impl Site {
     pub async fn new() -> Self {
+        Self::restored(|_| {}).await
+    }
+
+    /// `restore` gets the folder and the database while both are empty.
+    pub async fn restored(restore: impl FnOnce(&Self)) -> Self {
         sqlx::any::install_default_drivers();
         let mut postgres = None;
         if let Ok(server) = std::env::var("CASEOPS_TEST_POSTGRES_URL") {
@@ -69,12 +74,19 @@ impl Site {
             let mut admin = AnyConnection::connect(&server).await.unwrap();
             admin.execute(AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
             url.set_path(&name);
-            Database::connect(url.as_str()).await.unwrap().migrate().await.unwrap();
-            let mut owner = AnyConnection::connect(url.as_str()).await.unwrap();
-            owner.execute(sqlx::raw_sql(SERVICE_ROLE)).await.unwrap();
             postgres = Some(url.into());
         }
-        Self { dir: tempfile::tempdir().unwrap(), postgres }
+        let site = Self { dir: tempfile::tempdir().unwrap(), postgres };
+        restore(&site);
+        if let Some(url) = &site.postgres {
+            Database::connect(url).await.unwrap().migrate().await.unwrap();
+            site.sql(SERVICE_ROLE).await;
+        }
+        site
+    }
+
+    pub fn owner_url(&self) -> String {
+        self.postgres.clone().or(Database::sqlite_url(&self.path().join("caseops.db"))).unwrap()
     }
 
     pub fn service_url(&self) -> Option<String> {
@@ -150,8 +162,7 @@ impl Site {
 
     /// Runs SQL behind the program's back, and gives the first column of each row as text.
     pub async fn sql(&self, statement: &str) -> Vec<String> {
-        let url = self.postgres.clone().or(Database::sqlite_url(&self.path().join("caseops.db")));
-        let mut connection = AnyConnection::connect(&url.unwrap()).await.unwrap();
+        let mut connection = AnyConnection::connect(&self.owner_url()).await.unwrap();
         let rows = connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(statement))).await.unwrap();
         connection.close().await.unwrap();
         rows.iter()
@@ -431,10 +442,7 @@ pub fn each(objects: &Value, field: &str) -> Value {
 
 /// Serves a stand-in for another party on a free loopback port, and gives its base URL.
 pub async fn listen(routes: axum::Router) -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    url
+    caseops_redteam::sinks::listen(routes).await.unwrap()
 }
 
 /// Waits for something that another process or a timer brings about.

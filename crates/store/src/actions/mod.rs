@@ -159,7 +159,7 @@ impl Store {
         signed: &SignedApproval,
     ) -> Result<Option<bool>> {
         let (tenant, id, now) = (&approval.tenant, approval.action_id, Utc::now());
-        let mut transaction = self.of(tenant).begin().await?;
+        let mut transaction = self.of(tenant).begin(None).await?;
         let lock = sql!(
             "UPDATE actions SET due_at = due_at
              WHERE tenant_id = $1 AND action_id = $2 AND status = 'pending_approval' AND due_at > $3",

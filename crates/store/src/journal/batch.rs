@@ -14,26 +14,18 @@ use crate::{
     sql::{Cell, Insert, Statement, cells},
 };
 
-const NEW_RUNS: Insert =
-    Insert("INSERT INTO runs", "ON CONFLICT DO NOTHING RETURNING run_id, fence");
-/// An upsert, because a joined `UPDATE` of many rows is not sure to use the index.
-const OWN_RUNS: Insert = Insert(
-    "INSERT INTO runs",
-    "ON CONFLICT (run_id) DO UPDATE
-     SET status = excluded.status, result = excluded.result, case_id = excluded.case_id,
-        sealed_order = excluded.sealed_order, failure = ''
-     WHERE runs.fence = excluded.fence RETURNING run_id, fence",
-);
+const NEW_RUNS: Insert = Insert("INSERT INTO runs", "ON CONFLICT DO NOTHING RETURNING run_id");
 const USAGE: Insert = Insert(
     "INSERT INTO link_usage",
     "ON CONFLICT (link_id) DO UPDATE
      SET spent = link_usage.spent + excluded.spent, ended = link_usage.ended + excluded.ended
      RETURNING link_id, spent, ended",
 );
+/// Only the run's present worker writes its tasks.
 const TASKS: Insert = Insert(
-    "INSERT INTO delegated_tasks",
-    "ON CONFLICT (run_id, task_id) DO UPDATE SET fence = excluded.fence, body = excluded.body
-     WHERE delegated_tasks.fence <= excluded.fence",
+    "INSERT INTO delegated_tasks SELECT * FROM (",
+    ") task WHERE task.column4 = (SELECT fence FROM runs WHERE run_id = task.column1)
+     ON CONFLICT (run_id, task_id) DO UPDATE SET fence = excluded.fence, body = excluded.body",
 );
 const SERVED: Insert = Insert("INSERT INTO served_evidence", "");
 const EVENTS: Insert = Insert("INSERT INTO outbox_events", "");
@@ -94,11 +86,10 @@ pub(super) async fn write(
 }
 
 async fn open_gates(writes: &[Write], on: &mut AnyConnection) -> Result<Vec<Passage>> {
-    let (mut new, mut own, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut new, mut changed) = (Vec::new(), Vec::new());
     for write in writes {
         match &write.gate {
             Gate::NewRun(row) => new.push(row.clone()),
-            Gate::OwnRun(row) => own.push(row.clone()),
             Gate::Changes(text, values) => {
                 changed.push(Statement::new(*text, values.clone()).run(&mut *on).await? > 0);
             }
@@ -106,8 +97,8 @@ async fn open_gates(writes: &[Write], on: &mut AnyConnection) -> Result<Vec<Pass
         }
     }
     let mut held = HashSet::new();
-    for row in NEW_RUNS.rows(new, on).await?.into_iter().chain(OWN_RUNS.rows(own, on).await?) {
-        held.insert((row.text(0)?, row.int(1)?));
+    for row in NEW_RUNS.rows(new, on).await? {
+        held.insert(Cell::Text(row.text(0)?));
     }
     let mut usage = Usage::charge(writes, on).await?;
     let mut changed = changed.into_iter();
@@ -120,12 +111,8 @@ async fn open_gates(writes: &[Write], on: &mut AnyConnection) -> Result<Vec<Pass
         Gate::Charge(allowances) => {
             usage.admit(allowances).map_or(Passage::Written, Passage::Short)
         }
-        Gate::NewRun(row) | Gate::OwnRun(row) => match row.as_slice() {
-            [Cell::Text(run), Cell::Int(fence), ..] if held.contains(&(run.clone(), *fence)) => {
-                Passage::Written
-            }
-            _ => Passage::Lost,
-        },
+        Gate::NewRun(row) if row.first().is_some_and(|run| held.contains(run)) => Passage::Written,
+        Gate::NewRun(_) => Passage::Lost,
     };
     let passages = writes.iter().map(passage).collect();
     Usage::apply(&usage.refunds, on).await?;

@@ -45,8 +45,6 @@ pub(crate) enum Gate {
     Open,
     /// Inserts this row of `runs`, unless its idempotency key is taken.
     NewRun(Vec<Cell>),
-    /// Updates this row of `runs`, unless another worker has taken the run over.
-    OwnRun(Vec<Cell>),
     /// Runs this statement with these values, and opens if it changed a row.
     Changes(&'static str, Vec<Cell>),
     /// Charges one call to each allowance, unless one is spent. Then the audit records a denial.

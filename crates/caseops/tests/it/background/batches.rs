@@ -59,6 +59,18 @@ async fn a_batch_that_goes_on_takes_in_what_has_changed_and_a_cancelled_one_stay
     assert_ne!(batch(&api, json!({ "all": true, "resume": true })).await, first);
 }
 
+#[tokio::test]
+async fn a_batch_whose_answer_was_never_stored_is_not_queued_twice() {
+    let World { api, site, .. } = &World::with_cases(&table("C", 3)).await;
+    let send = || api.post_as("one-batch", "/v1/batches", json!({ "all": true }));
+    let first = send().await.expect(201);
+    // As if its process had died between the two commits.
+    site.sql("UPDATE runs SET result = '', status = 'abandoned' WHERE kind = 'POST /v1/batches'")
+        .await;
+    assert_eq!(send().await.expect(201)["batch_id"], first["batch_id"]);
+    assert_eq!(site.count("runs WHERE kind = 'system'").await, 3);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn one_tenants_batch_does_not_keep_another_tenant_waiting() {
     let World { api, site, stack: _stack } = World::with_cases(&table("C", 2000)).await;

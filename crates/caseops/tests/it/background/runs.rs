@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::{HEADER, queue, table};
 use crate::{
+    effects::desk::switch,
     twist::twist,
     world::{Api, RULEBOOK, World, each, eventually},
 };
@@ -99,6 +100,46 @@ async fn steps_done_on_an_earlier_version_of_the_case_are_not_reused() {
     for id in [alone, system] {
         assert_eq!(api.ended(&id).await["triage"]["missing_documents"], json!(["REPORT"]));
     }
+}
+
+#[tokio::test]
+async fn nor_are_steps_done_under_an_earlier_rulebook() {
+    let (World { api, stack: _stack, site: _site }, down) = with_outage().await;
+    let id = queue(&api, "C0", "system-runs", json!({ "as_of": Utc::now() })).await;
+    has_failed(&api, &id).await;
+    let stricter =
+        RULEBOOK.replace("\"1\"", "\"2\"").replace("2020", "2021").replace("\"ID\"", "\"VISA\"");
+    api.upload("/v1/imports/rulebooks", stricter).await.expect(201);
+    down.store(false, SeqCst);
+    let run = api.ended(&id).await;
+    assert_eq!(run["status"], "completed", "{run}");
+    assert_eq!(run["triage"]["missing_documents"], json!(["VISA"]));
+}
+
+#[tokio::test]
+async fn a_queued_run_waits_for_a_kill_switch_to_be_lifted() {
+    let World { api, site, .. } = &World::with_cases(&table("C", 1)).await;
+    switch(api, true, "global", "").await.expect(200);
+    let id = queue(api, "C0", "system-runs", json!({ "as_of": Utc::now() })).await;
+    has_failed(api, &id).await;
+    assert_eq!(site.count("queue WHERE triage <> ''").await, 0);
+    switch(api, false, "global", "").await.expect(200);
+    assert_eq!(api.ended(&id).await["result"]["outcome"], "SYSTEM_ACCEPTED");
+}
+
+#[tokio::test]
+async fn a_step_is_cancelled_with_its_run_and_never_alone() {
+    let hang = Box::new(|_: &_, _: &_, _| None);
+    let World { api, site, .. } = &World::start(&[], |plan| twist(plan, "risk", hang)).await;
+    api.import(RULEBOOK, &table("C", 1)).await;
+    let id = queue(api, "C0", "system-runs", json!({ "as_of": Utc::now() })).await;
+    let step =
+        async || site.sql("SELECT run_id FROM runs WHERE kind = 'collaboration'").await.pop();
+    eventually("the step has begun", async || step().await.is_some()).await;
+    let step = step().await.unwrap();
+    api.post(&format!("/v1/runs/{step}/cancellations"), json!({})).await.expect(409);
+    api.post(&format!("/v1/runs/{id}/cancellations"), json!({})).await.expect(200);
+    assert_eq!(api.ended(&step).await["status"], "cancelled");
 }
 
 #[tokio::test]

@@ -52,7 +52,12 @@ impl Desk {
     }
 
     pub async fn configured(adjust: impl FnOnce(&mut caseops::Settings)) -> Self {
-        Self::staff(World::configured(adjust).await, Smtp::start()).await
+        Self::at(World::configured(adjust).await).await
+    }
+
+    /// Letters go wherever this world sends them.
+    pub async fn at(world: World) -> Self {
+        Self::staff(world, Smtp::start()).await
     }
 
     /// With the tool server as a process of its own.

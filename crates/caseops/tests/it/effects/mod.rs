@@ -3,7 +3,7 @@
 mod access;
 mod approvals;
 mod audit;
-mod desk;
+pub mod desk;
 mod erasure;
 mod letters;
 mod notes;
