@@ -19,6 +19,7 @@ mod model;
 mod program;
 mod protocols;
 mod queue;
+mod stored;
 mod twist;
 mod upstream;
 mod verdicts;
