@@ -22,7 +22,7 @@ pub fn migrator(dialect: Dialect) -> Migrator {
         Dialect::Sqlite => include_str!("../sqlite/0002_engine.sql"),
         Dialect::Postgres => include_str!("../postgres/0002_engine.sql"),
     };
-    let steps = [("tables", include_str!("../common/0001_tables.sql")), ("engine", engine)];
+    let steps = [("tables", include_str!("../portable/0001_tables.sql")), ("engine", engine)];
     let migration = |(version, (name, sql)): (i64, (&'static str, &'static str))| {
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
     };

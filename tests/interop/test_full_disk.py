@@ -32,7 +32,11 @@ def test_a_full_disk_gives_a_clear_error_and_no_damage(tmp_path):
     rows = (f"L-{number},{number},400\n" for number in range(2000))
     (tmp_path / "large.csv").write_text("case_id,amount,tenure_days\n" + "".join(rows))
     disk = ["--dev-bind", "/", "/", "--size", str(16 << 20), "--tmpfs", "/mnt"]
-    names = {"CASEOPS": os.environ["CASEOPS_BIN"], "EXAMPLES": EXAMPLES, "OUT": tmp_path}
+    names = {
+        "CASEOPS": os.environ["CASEOPS_BIN"],
+        "EXAMPLES": EXAMPLES,
+        "OUT": tmp_path,
+    }
     done = subprocess.run(
         ["bwrap", *disk, "bash", "-o", "pipefail", "-c", SCRIPT],
         env=environment() | names,

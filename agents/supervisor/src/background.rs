@@ -46,7 +46,7 @@ impl Supervisor {
         Ok(self.store.queue_batch(&who.tenant, &who.credential, id, cases, run).await?)
     }
 
-    /// Ends what is unfinished of a run or a batch. No result of it lands, and its next tool call is denied.
+    /// Ends what is unfinished of a run or a batch. It gets no result, and its next tool call is denied.
     pub async fn cancel(&self, who: &Principal, run_or_batch: Uuid) -> Result<()> {
         for run in self.store.cancel_runs(&who.tenant, run_or_batch).await? {
             let switch = Switch {

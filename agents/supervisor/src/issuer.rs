@@ -23,6 +23,11 @@ impl Principal {
     /// The user and the credential of a command that runs on the data folder itself.
     pub const LOCAL: &str = "local";
 
+    /// Whoever runs such a command.
+    pub fn local(tenant: Tenant) -> Self {
+        Self { tenant, user: User::fixed(Self::LOCAL), credential: Self::LOCAL.into() }
+    }
+
     /// The start of an audit record of something that they did.
     pub fn entry(&self, action: &str) -> Entry {
         Entry {

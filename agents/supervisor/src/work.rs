@@ -48,6 +48,15 @@ impl Work {
         }
     }
 
+    /// The hold that this would have as a new run, or `None` if a worker has taken it up.
+    pub(crate) fn unclaimed(&self, ask: &Ask, dossier: &Dossier) -> Result<Option<Lease>> {
+        Ok(match ask.manner {
+            Manner::Awaited => Some(self.lease(ask, None)?),
+            Manner::Step { .. } => Some(self.lease(ask, Some(dossier.edition()))?),
+            Manner::Taken(_) => None,
+        })
+    }
+
     /// `edition` is that of the dossier, where the run holds only for that one.
     fn lease(&self, ask: &Ask, edition: Option<String>) -> serde_json::Result<Lease> {
         let key = RunKey {

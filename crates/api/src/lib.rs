@@ -11,7 +11,7 @@ mod oauth;
 mod oidc;
 mod routes;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::{Json, Router, middleware, routing::get};
 use caseops_authority::{Tenant, ToolName};
@@ -67,8 +67,8 @@ impl Api {
 
     /// Its whole HTTP surface, and its routes for another front to call.
     pub fn router(self) -> (Router, Inner) {
-        let (api, table) = (Arc::new(self), routes::table());
-        let (openapi, routes) = (Arc::new(table.openapi()), table.into_router());
+        static OPENAPI: LazyLock<serde_json::Value> = LazyLock::new(|| routes::table().openapi());
+        let (api, routes) = (Arc::new(self), routes::table().into_router());
         let finish = |routes: Router<Arc<Api>>| {
             routes
                 .fallback(async || framework::Problem::not_found("ROUTE_NOT_FOUND", "route"))
@@ -83,7 +83,7 @@ impl Api {
             .route("/health/startup", get(health::startup))
             .route("/health/ready", get(health::ready))
             .route("/metrics", get(async || caseops_telemetry::http::scrape()))
-            .route("/openapi.json", get(async move || Json(openapi)));
+            .route("/openapi.json", get(async || Json(&*OPENAPI)));
         (finish(all), inner)
     }
 }

@@ -44,7 +44,7 @@ impl Verifier {
         validation.required_spec_claims.clear();
         validation.validate_exp = false;
         validation.validate_aud = false;
-        Self { receiver, keys, registry, validation, signed: Cache::new(512) }
+        Self { receiver, keys, registry, validation, signed: Cache::new(256) }
     }
 
     /// Checks every link of `token`. A link that is wider than its parent is refused, not trimmed.

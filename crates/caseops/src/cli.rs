@@ -62,7 +62,8 @@ pub(crate) struct Options {
         global = true,
         env = "CASEOPS_LANGUAGE",
         default_value = "en",
-        hide_default_value = true
+        hide_default_value = true,
+        value_parser = |tag: &str| tag.parse::<caseops_words::Language>().or(Err("use en or zh-CN"))
     )]
     pub language: caseops_words::Language,
     /// How results are printed [default: table]
@@ -81,6 +82,9 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Import(import::Import),
     /// Triage cases: one line each
+    #[command(after_help = "Examples:
+  caseops investigate H-1 H-2
+  caseops investigate --all --format csv > triage.csv")]
     Investigate(investigate::Investigate),
     /// List and read cases
     #[command(subcommand)]
@@ -143,6 +147,8 @@ pub(crate) enum Command {
     /// Compare a restored database with the live one, and verify its audit
     RestoreDrill(setup::Drill),
     /// Print the script that completes commands and options in a shell
+    #[command(after_help = "Example:
+  caseops completions bash > ~/.local/share/bash-completion/completions/caseops")]
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     ParseDocument,

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use caseops_telemetry::http::{self, Trust};
 use caseops_words::Language;
 use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 use uuid::Uuid;
@@ -135,22 +136,21 @@ impl Client {
         Ok(request.header("idempotency-key", Uuid::new_v4().to_string()))
     }
 
-    pub async fn answer(&self, request: reqwest::RequestBuilder) -> Result<Value> {
+    pub async fn answer<T: DeserializeOwned>(&self, request: reqwest::RequestBuilder) -> Result<T> {
         let response = request.send().await.map_err(reqwest::Error::without_url);
         let response = response.with_context(|| format!("no answer from {}", self.base))?;
         let status = response.status();
-        let body: Value =
-            response.json().await.with_context(|| format!("the answer, {status}, is not JSON"))?;
+        let unreadable = || format!("the answer, {status}, is not the JSON that was expected");
         if status.is_success() {
-            return Ok(body);
+            return response.json().await.with_context(unreadable);
         }
-        let detail = Some(text(&body, "/detail")).filter(|detail| !detail.is_empty());
-        Err(Problem {
-            status,
-            code: text(&body, "/code").into(),
-            detail: detail.unwrap_or(status.as_str()).into(),
-        }
-        .into())
+        let body: Value = response.json().await.with_context(unreadable)?;
+        let detail = match (status, text(&body, "/detail")) {
+            (StatusCode::UNAUTHORIZED, _) => "the --api-key is unknown, revoked or stopped",
+            (_, "") => status.as_str(),
+            (_, detail) => detail,
+        };
+        Err(Problem { status, code: text(&body, "/code").into(), detail: detail.into() }.into())
     }
 }
 

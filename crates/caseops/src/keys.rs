@@ -91,7 +91,9 @@ impl Keys {
 
     /// The first half of a rotation: pins a new key beside the old, and gives it for [`Self::adopt`].
     pub fn stage(&self, owner: &Workload) -> Result<Vec<u8>> {
-        read_key(&self.folder, owner)?;
+        read_key(&self.folder, owner).with_context(|| {
+            format!("{owner} has no key here; `key pinned` lists the workloads")
+        })?;
         let pkcs8 = SigningKey::generate()?;
         let key = SigningKey::from_pkcs8(owner.clone(), &pkcs8)?;
         self.change_ring(|ring| ring.pin(&key))?;

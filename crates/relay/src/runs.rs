@@ -18,8 +18,8 @@ use crate::{Error, JetStream, PAUSE, jetstream::REPEAT_AFTER};
 const WINDOW: u32 = 128;
 const BUSY_POLL: Duration = Duration::from_millis(100);
 const IDLE_POLL: Duration = Duration::from_millis(500);
-/// Counting the backlog reads all of it.
-const ROUNDS_PER_COUNT: usize = 15;
+/// Counting the backlog reads all of it, so a large one is counted still less often.
+const BETWEEN_COUNTS: Duration = Duration::from_secs(15);
 
 /// What carries tickets.
 pub(crate) enum Line {
@@ -123,15 +123,19 @@ impl Receipt {
 
 /// Queues again what dead workers held, and keeps the backlog's gauges.
 pub(crate) async fn recover(store: &Store) {
-    for round in (0..ROUNDS_PER_COUNT).cycle() {
+    let mut next_count = Instant::now();
+    loop {
         match store.recover_runs().await {
             Ok(0) => {}
             Ok(runs) => tracing::info!(runs, "runs were recovered from a lost worker"),
             Err(error) => tracing::warn!(%error, "lost runs could not be looked for"),
         }
-        if round == 0
+        let started = Instant::now();
+        if started >= next_count
             && let Ok(backlog) = store.backlog(None).await
         {
+            next_count =
+                started + BETWEEN_COUNTS.max(started.elapsed() * 200).min(BETWEEN_COUNTS * 20);
             for (work, state, count) in [
                 ("runs", "waiting", backlog.queued_runs),
                 ("runs", "set_aside", backlog.set_aside_runs),

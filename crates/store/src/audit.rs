@@ -65,7 +65,9 @@ impl Store {
         let (start, past, order) =
             if filter.newest_first { (i64::MAX, '<', "DESC") } else { (i64::MIN, '>', "") };
         let (at, chain, seq) = filter.after.unwrap_or((start, String::new(), 0));
-        let (action, limit) = (filter.action.unwrap_or_default(), filter.limit);
+        let action = filter.action.unwrap_or_default();
+        let (of_action, limit) =
+            (if action.is_empty() { "$5 = ''" } else { "action = $5" }, filter.limit);
         let mut values = cells![of.map_or("", Tenant::as_str), at, chain, seq, action, limit];
         // Spelt out in full, so that each variant is planned for its own index.
         let narrow = match (filter.run, filter.security_only) {
@@ -79,7 +81,7 @@ impl Store {
         values.extend(filter.run.map(Into::into));
         let text = format!(
             "SELECT * FROM audit_events WHERE {narrow} AND at {past}= $2
-             AND (at, chain_id, seq) {past} ($2, $3, $4) AND ($5 = '' OR action = $5)
+             AND (at, chain_id, seq) {past} ($2, $3, $4) AND {of_action}
              ORDER BY at {order}, chain_id {order}, seq {order} LIMIT $6"
         );
         Statement::new(AssertSqlSafe(text), values)

@@ -73,12 +73,13 @@ impl Store {
         Ok(batch)
     }
 
-    /// Takes runs out of their batch, and cancels those that have not begun.
+    /// Takes runs out of their batch, and cancels those that wait.
     async fn dismiss(&self, tenant: &Tenant, runs: &[String]) -> Result<()> {
+        let waits = "status IN ('queued', 'set_aside')";
         let text = format!(
-            "UPDATE runs SET batch_id = '', fence = fence + CASE WHEN status = 'queued' THEN 1 ELSE 0 END,
-                sealed_order = CASE WHEN status = 'queued' THEN $1 ELSE sealed_order END,
-                status = CASE WHEN status = 'queued' THEN 'cancelled' ELSE status END
+            "UPDATE runs SET batch_id = '', fence = fence + CASE WHEN {waits} THEN 1 ELSE 0 END,
+                sealed_order = CASE WHEN {waits} THEN $1 ELSE sealed_order END,
+                status = CASE WHEN {waits} THEN 'cancelled' ELSE status END
              WHERE run_id IN {}",
             placeholders(2, runs.len())
         );

@@ -58,30 +58,16 @@ impl Store {
         let tombstone = self.tombstone(tenant, id);
         let mut transaction = self.0.database.lock(tenant).await?;
         let on = &mut *transaction;
-        // A run under way may have read what is being erased, so its result must not land.
-        sql!(
-            "UPDATE runs SET fence = fence + 1, lease_until = 0, sealed_order = $3,
-                status = CASE WHEN kind LIKE 'POST%' THEN 'abandoned' ELSE 'cancelled' END
-             WHERE tenant_id = $1 AND case_id = $2
-             AND status IN ('queued', 'running', 'set_aside', 'abandoned')",
-            tenant,
-            id,
-            Vec::new()
-        )
-        .run(&mut *on)
-        .await?;
         let mut removed =
             BTreeMap::from([("search_index".into(), self.unindex(tenant, id, on).await?)]);
-        for (table, rows) in COPIES {
-            let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE {rows}"));
-            removed.insert(
-                table.into(),
-                Statement::new(delete, cells![tenant, id]).run(&mut *on).await?,
-            );
-        }
+        remove_copies(tenant, id, &mut removed, on).await?;
         removed.insert("previews".into(), empty_previews(tenant, id, on).await?);
         strip_case(tenant, id, on).await?;
         bury(&tombstone, on).await?;
+        transaction.commit().await?;
+        // Until that commit a run could still begin, and read what it removed.
+        let mut transaction = self.0.database.lock(tenant).await?;
+        remove_copies(tenant, id, &mut removed, &mut transaction).await?;
         transaction.commit().await?;
         self.empty_log().await?;
         Ok(Erasure { tombstone, removed })
@@ -106,18 +92,21 @@ impl Store {
     /// After a restore, the cases that these tombstones name and that the database holds unerased.
     /// A tombstone whose case it does not hold is stored, to keep a later import out.
     pub async fn unerased(&self, tombstones: &[Tombstone]) -> Result<Vec<(Tenant, CaseId)>> {
-        let mut found = Vec::new();
-        for tombstone in tombstones {
-            let tenant = &tombstone.tenant;
-            if is_buried(tombstone, self.of(tenant)).await? {
-                continue;
+        let mut unknown: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+        for tombstone @ Tombstone { tenant, case_hash, .. } in tombstones {
+            if !is_buried(tombstone, self.of(tenant)).await? {
+                unknown.entry(tenant).or_default().insert(case_hash, tombstone);
             }
+        }
+        let mut found = Vec::new();
+        for (tenant, mut tombstones) in unknown {
             let all = sql!("SELECT case_id FROM cases WHERE tenant_id = $1", tenant);
-            let mut ids =
-                all.all(self.of(tenant)).await?.into_iter().filter_map(|row| row.parse(0).ok());
-            match ids.find(|id| self.tombstone(tenant, id).case_hash == tombstone.case_hash) {
-                Some(id) => found.push((tenant.clone(), id)),
-                None => bury(tombstone, self.of(tenant)).await?,
+            for id in all.all(self.of(tenant)).await?.iter().filter_map(|row| row.parse(0).ok()) {
+                let buried = tombstones.remove(&self.tombstone(tenant, &id).case_hash);
+                found.extend(buried.map(|_| (tenant.clone(), id)));
+            }
+            for tombstone in tombstones.into_values() {
+                bury(tombstone, self.of(tenant)).await?;
             }
         }
         Ok(found)
@@ -138,6 +127,33 @@ impl Store {
             false => Ok(()),
         }
     }
+}
+
+/// Adds to `removed` how many rows went from each table.
+async fn remove_copies(
+    tenant: &Tenant,
+    id: &CaseId,
+    removed: &mut BTreeMap<String, u64>,
+    on: &mut AnyConnection,
+) -> Result<()> {
+    // A run under way may have read what is being erased, so its result must not land.
+    sql!(
+        "UPDATE runs SET fence = fence + 1, lease_until = 0, sealed_order = $3,
+            status = CASE WHEN kind LIKE 'POST%' THEN 'abandoned' ELSE 'cancelled' END
+         WHERE tenant_id = $1 AND case_id = $2
+         AND status IN ('queued', 'running', 'set_aside', 'abandoned')",
+        tenant,
+        id,
+        Vec::new()
+    )
+    .run(&mut *on)
+    .await?;
+    for (table, rows) in COPIES {
+        let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE {rows}"));
+        *removed.entry(table.into()).or_default() +=
+            Statement::new(delete, cells![tenant, id]).run(&mut *on).await?;
+    }
+    Ok(())
 }
 
 async fn is_buried(tombstone: &Tombstone, on: impl Target) -> Result<bool> {

@@ -1,9 +1,9 @@
 //! All of the SQL, written once for SQLite and PostgreSQL.
 //!
-//! Every query names its tenant, and so does its connection, for PostgreSQL's row security. The
-//! writes of a running investigation go through the journal, where concurrent callers share one
-//! durable commit and one audit signature. Imports and other changes to cases are ordinary
-//! transactions under their tenant's lock.
+//! A query for case data names its tenant, and so does its connection, for PostgreSQL's row
+//! security. The writes of a running investigation go through the journal, where concurrent callers
+//! of all tenants share one durable commit and one audit signature. Imports and other changes to
+//! cases are ordinary transactions under their tenant's lock.
 
 mod actions;
 mod audit;

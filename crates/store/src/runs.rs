@@ -177,7 +177,7 @@ impl Store {
 
     /// Claims the key. `records` are written only for the first attempt.
     pub async fn open_run(&self, lease: &Lease, records: Records) -> Result<Opening> {
-        let gate = Gate::NewRun(self.run_row(lease, Unfinished::Running, None));
+        let gate = Gate::NewRun(self.run_row(lease, Unfinished::Running, String::new(), None));
         if self.commit(lease.write(gate, records.clone())?).await? == Passage::Written {
             return Ok(Opening::Mine(lease.clone()));
         }
@@ -234,6 +234,27 @@ impl Store {
             "UPDATE runs SET status = $3, result = $4, case_id = $5, sealed_order = $6, failure = ''
              WHERE run_id = $1 AND fence = $2",
             cells![lease.run_id, lease.fence, status, result, case, Vec::new()],
+        );
+        Ok(self.commit(lease.write(gate, records)?).await? == Passage::Written)
+    }
+
+    /// Stores a run that was never claimed, with its result. False, and nothing is written, if its
+    /// key is taken or its case has moved on from `version`, as an erased one has.
+    pub async fn add_finished_run(
+        &self,
+        lease: &Lease,
+        version: u32,
+        status: &str,
+        result: String,
+        records: Records,
+    ) -> Result<bool> {
+        let mut values = self.run_row(lease, status, result, None);
+        values.push(version.into());
+        let gate = Gate::Changes(
+            "INSERT INTO runs SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16
+             WHERE $17 = (SELECT version FROM cases WHERE tenant_id = $3 AND case_id = $6)
+             ON CONFLICT DO NOTHING",
+            values,
         );
         Ok(self.commit(lease.write(gate, records)?).await? == Passage::Written)
     }
@@ -304,8 +325,11 @@ impl Store {
     ) -> Result<Vec<RunLine>> {
         let mut values = cells![tenant, before.unwrap_or(Uuid::max()), limit];
         values.extend(case_id.as_ref().map(Cell::from));
+        // These are few, so they are found by their status and sorted, and not sought among all runs.
+        let few = matches!(status, Some(Unfinished::Running | Unfinished::SetAside));
+        let id = if few { "run_id || ''" } else { "run_id" };
         let text = format!(
-            "{} {} {} AND run_id < $2 AND kind NOT LIKE 'POST%' ORDER BY run_id DESC LIMIT $3",
+            "{} {} {} AND {id} < $2 AND kind NOT LIKE 'POST%' ORDER BY {id} DESC LIMIT $3",
             select_runs!(" FROM runs WHERE tenant_id = $1"),
             case_id.as_ref().map_or("", |_| "AND case_id = $4"),
             status.map(|status| format!("AND status = '{status}'")).unwrap_or_default(),
@@ -316,10 +340,16 @@ impl Store {
 
     pub(crate) fn queued_row(&self, lease: &Lease, batch: Option<Uuid>) -> Vec<Cell> {
         let untaken = Lease { fence: 0, until: DateTime::UNIX_EPOCH, ..lease.clone() };
-        self.run_row(&untaken, Unfinished::Queued, batch)
+        self.run_row(&untaken, Unfinished::Queued, String::new(), batch)
     }
 
-    fn run_row(&self, lease: &Lease, status: Unfinished, batch: Option<Uuid>) -> Vec<Cell> {
+    fn run_row(
+        &self,
+        lease: &Lease,
+        status: impl ToString,
+        result: String,
+        batch: Option<Uuid>,
+    ) -> Vec<Cell> {
         let Lease { key, run_id, fence, created_at, until, sealed_order } = lease;
         cells![
             *run_id,
@@ -332,7 +362,7 @@ impl Store {
             self.0.journal.worker,
             *until,
             status.to_string(),
-            "",
+            result,
             *created_at,
             batch.map(String::from).unwrap_or_default(),
             sealed_order.clone(),

@@ -13,7 +13,7 @@ use caseops_claims::{Action, CaseId, Dossier, Standing, Triage, tools::CLAIM_INV
 use caseops_context::{
     Builder, Channel, Gate, Pack, Plan, Query, Stage, StopReason, TraceEvent, text,
 };
-use caseops_store::Records;
+use caseops_store::{Lease, Records};
 use caseops_telemetry::metrics::{METRICS, count};
 use chrono::{DateTime, FixedOffset, Utc};
 pub use facts::CaseFact;
@@ -118,19 +118,45 @@ impl Supervisor {
         dossier: &Dossier,
     ) -> Result<Answer<ContextRun>> {
         let work = Work::Context(request.clone());
+        // It only reads, so a request that is the first with its key needs one commit and no claim.
+        if let Some(lease) = work.unclaimed(ask, dossier)? {
+            let (reply, records) = self.answer_from_context(ask, request, dossier, &lease).await?;
+            let (status, result) = (reply.status.to_string(), serde_json::to_string(&reply)?);
+            if self
+                .store
+                .add_finished_run(&lease, dossier.version, &status, result, records)
+                .await?
+            {
+                count(&METRICS.context_runs, "status", &status);
+                return Ok(Answer { reply, created: true });
+            }
+            // The case may have been erased meanwhile.
+            self.dossier(ask).await?;
+        }
         let hold = match self.begin(ask, work, dossier, |_| Ok(Records::default())).await? {
             Begun::Done(reply) => {
                 return Ok(Answer::replayed(ContextRun { replayed: true, ..reply }));
             }
             Begun::Mine(hold) => hold,
         };
-        let lease = &hold.lease;
+        let (reply, records) = self.answer_from_context(ask, request, dossier, &hold.lease).await?;
+        let status = reply.status.to_string();
+        count(&METRICS.context_runs, "status", &status);
+        hold.finish(&status, reply, records).await
+    }
+
+    async fn answer_from_context(
+        &self,
+        ask: &Ask,
+        request: &ContextRequest,
+        dossier: &Dossier,
+        lease: &Lease,
+    ) -> Result<(ContextRun, Records)> {
         let (builder, stop) = self.gather(ask, request, dossier).await?;
         let result = conclude(ask, request, lease.run_id, builder, stop);
 
-        let (verdict, status) = (result.answer.verdict, result.answer.verdict.to_string());
-        count(&METRICS.context_runs, "status", &status);
-        let mut audit = vec![self.entry(ask, lease, "context.investigate", &status)];
+        let verdict = result.answer.verdict;
+        let mut audit = vec![self.entry(ask, lease, "context.investigate", &verdict.to_string())];
         let rejected = Gate::UntrustedInstruction.to_string();
         if result.trace.iter().any(|event| event.decision == rejected) {
             audit.push(self.alarm(
@@ -151,7 +177,7 @@ impl Supervisor {
             created_at: lease.created_at,
             completed_at: Utc::now(),
         };
-        hold.finish(&status, reply, Records { audit, events, ..Records::default() }).await
+        Ok((reply, Records { audit, events, ..Records::default() }))
     }
 
     /// Asks all three channels in every round. A later round looks at more passages.

@@ -12,7 +12,7 @@ use crate::{
     stack::{API, Stack},
 };
 
-const RULES: &str = include_str!("../../../../deploy/observability/rules.yml");
+const RULES: &str = include_str!("../../rules.yml");
 
 pub async fn ready(stack: &Stack) -> Result<String> {
     let all_well = readiness("ok", ["ok"; 3]);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use axum::http::{HeaderMap, StatusCode};
-use caseops_authority::{Digest, User};
+use caseops_authority::Digest;
 use caseops_guard::Target;
 use caseops_store::{ApiKey, Role};
 use caseops_supervisor::Principal;
@@ -57,13 +57,8 @@ fn local(api: &Api, secret: &str) -> Option<SignedIn> {
     // Hashes are compared, so the time taken says nothing of the secret.
     let (_, tenant) =
         api.local.as_ref().filter(|(own, _)| Digest::of(own) == Digest::of(secret))?;
-    let (tenant, user) = (tenant.clone(), User::fixed(Principal::LOCAL));
     let roles = Role::VARIANTS.iter().copied().filter(|role| *role != Role::Approver).collect();
-    Some(SignedIn {
-        who: Principal { tenant, user, credential: Principal::LOCAL.into() },
-        roles,
-        until: None,
-    })
+    Some(SignedIn { who: Principal::local(tenant.clone()), roles, until: None })
 }
 
 type Found = (ApiKey, Option<DateTime<Utc>>);

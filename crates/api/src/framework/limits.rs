@@ -60,8 +60,11 @@ impl Limits {
     }
 
     pub(super) async fn admit(&self, store: &Store, who: &Principal) -> Result<Admission> {
-        let user = self.account(&who.tenant, Some(&who.user)).admit(store).await?;
-        Ok([user, self.account(&who.tenant, None).admit(store).await?])
+        // Both count it in one second, and the tenant's place is the first to be given back.
+        // Otherwise one user could take both of the tenant's.
+        let second = Utc::now().timestamp();
+        let user = self.account(&who.tenant, Some(&who.user)).admit(store, second).await?;
+        Ok([self.account(&who.tenant, None).admit(store, second).await?, user])
     }
 
     /// Waits its turn among the runs. Work that could not be done in time is refused before it starts.
@@ -99,12 +102,12 @@ impl Limits {
 }
 
 impl Account {
-    async fn admit(&self, store: &Store) -> Result<OwnedSemaphorePermit> {
+    async fn admit(&self, store: &Store, second: i64) -> Result<OwnedSemaphorePermit> {
         let refuse =
             || Problem::new(StatusCode::TOO_MANY_REQUESTS, "RATE_LIMITED", "too many requests");
         let place = self.requests.clone().try_acquire_owned().map_err(|_| refuse())?;
         let mut stock = self.stock.lock().await;
-        let (second, share) = (Utc::now().timestamp(), (self.per_second / SHARES).max(1));
+        let share = (self.per_second / SHARES).max(1);
         if stock.second != second {
             *stock = Stock { second, ..Stock::default() };
         }

@@ -6,7 +6,6 @@ use serde_json::{Map, Value, json};
 
 use super::{Input, problem};
 
-#[derive(Clone)]
 pub(super) struct Document {
     schemas: SchemaGenerator,
     paths: Map<String, Value>,

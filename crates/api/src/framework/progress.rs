@@ -48,7 +48,7 @@ pub(super) async fn follow<T: Progress>(
                 signed_in.filter(|now| now.roles.is_superset(&cx.roles))?;
                 let started = Instant::now();
                 let reply = read(cx.clone(), ()).await.ok()?;
-                // However large a batch is, following it takes a fixed share of the time.
+                // A large batch takes long to count, so it is counted less often.
                 pause = POLL.max(started.elapsed() * 50).min(POLL * 40);
                 if reply.value != seen {
                     let (event, seen) = event(reply, &cx, route).await.ok()?;

@@ -38,8 +38,11 @@ pub struct Access {
 pub(crate) struct Table {
     router: Router<Arc<Api>>,
     access: Vec<Access>,
-    document: Document,
+    /// Kept for when the OpenAPI document is asked for, which most processes never are.
+    descriptions: Vec<(Line, Form, Describe)>,
 }
+
+type Describe = fn(&mut Document, (&str, &str), &str, &[Role], Form);
 
 pub(crate) trait Handler<I, T>:
     Fn(Cx, I) -> Self::Future + Copy + Send + Sync + 'static
@@ -119,7 +122,7 @@ impl Table {
 
     fn add<I: Input, T: JsonSchema, R: Future<Output = Result<Response>> + Send>(
         mut self,
-        (route, roles, summary): Line,
+        line @ (route, roles, _): Line,
         form: Form,
         handler: impl Fn(Cx, I, Parts, Bytes) -> R + Copy + Send + Sync + 'static,
     ) -> Self {
@@ -140,13 +143,23 @@ impl Table {
             };
         let (method, path) = route.split_once(' ').unwrap_or_default();
         let filter = if method == "POST" { MethodFilter::POST } else { MethodFilter::GET };
-        self.document.add::<I, T>((method, path), summary, roles, form);
+        self.descriptions.push((line, form, Document::add::<I, T>));
         self.access.push(Access { route, roles });
         Self { router: self.router.route(path, on(filter, serve)), ..self }
     }
 
     pub fn openapi(&self) -> serde_json::Value {
-        self.document.clone().finish()
+        let mut document = Document::default();
+        for &((route, roles, summary), form, describe) in &self.descriptions {
+            describe(
+                &mut document,
+                route.split_once(' ').unwrap_or_default(),
+                summary,
+                roles,
+                form,
+            );
+        }
+        document.finish()
     }
 
     pub fn access(self) -> Vec<Access> {

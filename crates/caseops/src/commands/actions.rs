@@ -13,24 +13,28 @@ pub(crate) enum Actions {
     /// Oldest first
     List {
         /// Such as pending_approval or outcome_unknown
-        #[arg(long)]
+        #[arg(long, value_parser = super::choice::<ActionStatus>)]
         status: Option<ActionStatus>,
     },
     /// Show exactly what an action would do
-    Show {
-        action: Uuid,
-    },
+    Show { action: Uuid },
     /// Call a write tool. One that needs approval is queued
+    #[command(after_help = "Examples:
+  caseops actions propose --case H-3 --tool caseops_add_case_note --arg text=\"Rang the claimant.\"
+  caseops actions propose --case H-1 --tool caseops_approve_claim --arg amount=1200")]
     Propose {
         #[arg(long, value_name = "ID")]
         case: CaseId,
+        /// One of `tools list`
         #[arg(long, value_name = "NAME")]
         tool: ToolName,
+        /// An argument of the tool, other than the case
         #[arg(long = "arg", value_name = "NAME=TEXT", value_parser = argument)]
         arguments: Vec<(String, Value)>,
     },
     /// Takes an approver's own --api-key. The last approval needed carries the action out
     Approve(Decision),
+    /// End an action without its effect. Takes an approver's own --api-key
     Reject(Decision),
     /// Record what became of an action whose outcome is unknown
     Settle {
@@ -89,6 +93,8 @@ impl Actions {
 
 impl Decision {
     async fn send(self, session: &Session, decision: &str) -> Result<()> {
+        let why = "a decision needs an approver's own --api-key; `key create` makes one";
+        ensure!(session.options.api_key.is_some(), super::Usage(why));
         let (client, Self { action, hash, reason }) = (session.client().await?, self);
         let hash = match hash {
             Some(hash) => hash,

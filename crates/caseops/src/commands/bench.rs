@@ -11,10 +11,11 @@ use caseops_claims::CaseId;
 use chrono::Utc;
 use futures::future::join_all;
 use reqwest::Method;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Session;
-use crate::client::{Client, Problem, items, route, text};
+use crate::client::{Client, Problem, route, text};
 
 #[derive(clap::Args)]
 pub(crate) struct Bench {
@@ -58,26 +59,58 @@ impl Kind {
     }
 
     /// The outcome and action of a run in which every part did its work.
-    fn verdict(self, reply: &Value) -> Result<(String, String), String> {
-        let all = |list, status| {
-            !items(reply, list).is_empty()
-                && items(reply, list).iter().all(|one| text(one, "/status") == status)
+    fn verdict(self, Run { status, tasks, result }: Run) -> Result<(String, String), String> {
+        let all = |parts: &[Part], status| {
+            !parts.is_empty() && parts.iter().all(|part| part.status == status)
         };
-        let (whole, result, field) = match self {
-            Self::Collaboration => (
-                text(reply, "/status") == "completed" && all("/tasks", "succeeded"),
-                "/result",
-                "outcome",
-            ),
-            Self::System => (all("/result/checks", "passed"), "/result", "outcome"),
-            Self::Context => (text(reply, "/status") == "complete", "/result/answer", "verdict"),
+        let (whole, Conclusion { outcome, recommended_action }) = match self {
+            Self::Collaboration => {
+                (status == "completed" && all(&tasks, "succeeded"), result.own())
+            }
+            Self::System => (all(&result.checks, "passed"), result.own()),
+            Self::Context => (status == "complete", result.answer),
         };
-        let read = |name| text(reply, &format!("{result}/{name}")).to_owned();
         if whole {
-            Ok((read(field), read("recommended_action")))
+            Ok((outcome, recommended_action))
         } else {
-            Err(format!("incomplete: {}", read(field)))
+            Err(format!("incomplete: {outcome}"))
         }
+    }
+}
+
+/// Only what is judged is read from a reply, so that the client takes little from the server.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Run {
+    status: String,
+    tasks: Vec<Part>,
+    result: RunResult,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RunResult {
+    outcome: String,
+    recommended_action: String,
+    checks: Vec<Part>,
+    answer: Conclusion,
+}
+
+#[derive(Deserialize)]
+struct Part {
+    status: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Conclusion {
+    #[serde(rename = "verdict")]
+    outcome: String,
+    recommended_action: String,
+}
+
+impl RunResult {
+    fn own(self) -> Conclusion {
+        Conclusion { outcome: self.outcome, recommended_action: self.recommended_action }
     }
 }
 
@@ -162,7 +195,7 @@ impl Bench {
             {
                 let started = Instant::now();
                 let verdict = match self.ask(client, case).await {
-                    Ok(reply) => self.route.verdict(&reply),
+                    Ok(reply) => self.route.verdict(reply),
                     Err(error) => {
                         Err(error.downcast_ref().map_or("no answer".into(), |p: &Problem| {
                             format!("HTTP {}", p.status.as_u16())
@@ -176,7 +209,7 @@ impl Bench {
         join_all((0..self.clients).map(one_client)).await.into_iter().flatten().collect()
     }
 
-    async fn ask(&self, client: &Client, case: &CaseId) -> Result<Value> {
+    async fn ask(&self, client: &Client, case: &CaseId) -> Result<Run> {
         let request = client.request(Method::POST, &route!["cases", case, self.route])?;
         client.answer(request.json(&self.route.request()).timeout(Duration::from_secs(70))).await
     }

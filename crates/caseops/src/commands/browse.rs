@@ -16,14 +16,12 @@ pub(super) const DECISION_COLUMNS: &[&str] =
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Cases {
+    /// List every case, with its version and rulebook
     List,
-    Show {
-        case: CaseId,
-    },
+    /// Show a case's facts and documents
+    Show { case: CaseId },
     /// List a case's notes
-    Notes {
-        case: CaseId,
-    },
+    Notes { case: CaseId },
 }
 
 impl Cases {
@@ -117,7 +115,7 @@ pub(crate) enum Runs {
         #[arg(long, value_name = "ID")]
         case: Option<CaseId>,
         /// queued, running or set_aside
-        #[arg(long)]
+        #[arg(long, value_parser = super::choice::<Unfinished>)]
         status: Option<Unfinished>,
         #[arg(long, default_value_t = 100)]
         limit: usize,

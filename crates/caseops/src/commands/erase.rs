@@ -2,7 +2,6 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 use caseops_audit::Entry;
-use caseops_authority::User;
 use caseops_claims::{CaseId, tools::ERASE_CASE};
 use caseops_store::Mode;
 use caseops_supervisor::Principal;
@@ -49,11 +48,7 @@ impl Erase {
         }
         let plan = session.plan(Mode::Real)?;
         let store = plan.store(&mut plan.keys()?).await?;
-        let who = Principal {
-            tenant: session.tenant(),
-            user: User::fixed("local"),
-            credential: "local".into(),
-        };
+        let who = Principal::local(session.tenant());
         let erased = async {
             ensure!(store.has_case(&who.tenant, &case).await?, "there is no such case");
             let entry = |outcome: &str| {

@@ -19,6 +19,8 @@ pub(crate) enum Import {
     /// Add a rulebook version. A stored version never changes
     Rulebook { file: PathBuf },
     /// Import a CSV, TSV, xlsx, JSON or JSON Lines table: all rows or none
+    #[command(after_help = "Example:
+  caseops import cases claims.xlsx --rulebook motor --map case_id=\"Claim No\" --date-order dmy")]
     Cases {
         file: PathBuf,
         #[arg(long, value_name = "ID")]

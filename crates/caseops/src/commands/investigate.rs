@@ -140,7 +140,9 @@ impl<'a> Sheet<'a> {
                 after = text(run, "/case_id").into();
                 let verdict = match (text(run, "/status"), text(run, "/failure")) {
                     ("cancelled", _) => Err(anyhow!("the run was cancelled")),
-                    ("set_aside", why) => Err(anyhow!("{}", why.trim_end_matches('.'))),
+                    ("set_aside", why) => {
+                        Err(anyhow!("{}; set aside for `backlog retry`", why.trim_end_matches('.')))
+                    }
                     _ => Ok(run.clone()),
                 };
                 self.add(&after, verdict).await?;

@@ -20,6 +20,8 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub(crate) enum Key {
     /// Print a new API key. Only its hash is stored
+    #[command(after_help = "Example:
+  caseops key create --user approver-1 --role approver")]
     Create {
         #[arg(long, value_name = "NAME")]
         user: User,
@@ -27,6 +29,7 @@ pub(crate) enum Key {
         #[arg(value_parser = PossibleValuesParser::new(Role::VARIANTS).try_map(|role| role.parse::<Role>()))]
         roles: Vec<Role>,
     },
+    /// List the API keys, without their secrets
     List,
     /// Stop an API key, and the tokens, runs and approvals that it started
     Revoke {
@@ -36,13 +39,9 @@ pub(crate) enum Key {
     /// List the pinned signing keys
     Pinned,
     /// Give a workload a new signing key. Running processes take it up by themselves
-    Rotate {
-        workload: Workload,
-    },
+    Rotate { workload: Workload },
     /// Withdraw a signing key that a rotation replaced
-    Retire {
-        key_id: String,
-    },
+    Retire { key_id: String },
 }
 
 impl Key {
@@ -101,6 +100,8 @@ fn pinned(session: &Session) -> Result<()> {
 #[derive(clap::Subcommand)]
 pub(crate) enum Token {
     /// Print a bearer token for one case and the named tools
+    #[command(after_help = "Example:
+  caseops token issue --case H-1 --tool caseops_get_case_snapshot")]
     Issue {
         #[arg(long, value_name = "ID")]
         case: CaseId,
@@ -112,7 +113,7 @@ pub(crate) enum Token {
         #[arg(long, default_value_t = 100, value_name = "N")]
         max_calls: u32,
         /// Risk signals need `restricted`
-        #[arg(long, default_value = "confidential", value_name = "CLASS")]
+        #[arg(long, default_value = "confidential", value_name = "CLASS", value_parser = super::choice::<Class>)]
         clearance: Class,
     },
 }

@@ -9,6 +9,8 @@ use crate::{client::route, config::span};
 #[derive(clap::Subcommand)]
 pub(crate) enum Kill {
     /// Deny every tool call that the target takes part in
+    #[command(after_help = "Example:
+  caseops kill on --tool caseops_send_claimant_letter --reason \"wrong template\" --expires-in 2h")]
     On {
         #[command(flatten)]
         target: Which,
@@ -21,6 +23,7 @@ pub(crate) enum Kill {
         #[arg(long)]
         this_tenant: bool,
     },
+    /// Lift a switch
     Off {
         #[command(flatten)]
         target: Which,

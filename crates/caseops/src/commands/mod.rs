@@ -32,6 +32,7 @@ use caseops_authority::Tenant;
 use caseops_store::Mode;
 use caseops_telemetry::Telemetry;
 use clap::{CommandFactory, FromArgMatches};
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use tracing::Level;
@@ -266,6 +267,11 @@ impl Session {
         client.each(route, most, |item| rows.add(&item)).await?;
         rows.finish()
     }
+}
+
+/// Reads one of a type's names. Its error lists them all.
+fn choice<T: DeserializeOwned>(name: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(name.into_deserializer())
 }
 
 /// A file's name and bytes. One that is over the limit is refused before it is read.

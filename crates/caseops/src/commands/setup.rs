@@ -68,7 +68,7 @@ impl Setup {
 async fn add_operator(store: &Store, tenant: Tenant, user: User) -> Result<()> {
     let secret = ApiKey::generate().context("the system has no random source")?;
     let key = ApiKey::new(&secret, tenant.clone(), user, [Role::Operator].into());
-    let who = Principal { tenant, user: User::fixed("local"), credential: "local".into() };
+    let who = Principal::local(tenant);
     store.audit(Entry { subject: Some(key.key_id.clone()), ..who.entry("setup.operator") }).await?;
     store.add_key(&secret, &key).await?;
     Ok(writeln!(std::io::stdout(), "{secret}")?)

@@ -24,13 +24,13 @@ pub(crate) struct Input {
 #[derive(clap::Args)]
 pub(crate) struct Release {
     /// public, internal, confidential or restricted
-    #[arg(long)]
+    #[arg(long, value_parser = super::choice::<Class>)]
     class: Class,
     /// internal or external
-    #[arg(long)]
+    #[arg(long, value_parser = super::choice::<Channel>)]
     channel: Channel,
     /// What the reader may see. Restricted text needs `restricted` and the internal channel
-    #[arg(long, default_value = "confidential", value_name = "CLASS")]
+    #[arg(long, default_value = "confidential", value_name = "CLASS", value_parser = super::choice::<Class>)]
     clearance: Class,
     #[command(flatten)]
     input: Input,

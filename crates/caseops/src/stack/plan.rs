@@ -167,7 +167,7 @@ impl Plan {
         if here {
             let bound = TcpListener::bind(address)
                 .await
-                .with_context(|| format!("cannot listen on {address}"))?;
+                .with_context(|| format!("cannot listen on {address}, as --host and --port ask"))?;
             (address, listener) = (bound.local_addr()?, Some(bound));
         }
         if address.ip().is_unspecified() {

@@ -253,6 +253,7 @@ CREATE TABLE actions (
     outcome TEXT NOT NULL
 );
 CREATE INDEX actions_by_case ON actions (tenant_id, case_id, action_id);
+CREATE INDEX actions_by_tenant ON actions (tenant_id, action_id);
 CREATE INDEX actions_by_status ON actions (tenant_id, status, action_id);
 CREATE INDEX actions_open ON actions (due_at) WHERE status IN ('pending_approval', 'executing');
 
@@ -311,5 +312,6 @@ CREATE TABLE audit_events (
     PRIMARY KEY (chain_id, seq)
 );
 CREATE INDEX audit_events_by_time ON audit_events (tenant_id, at);
-CREATE INDEX audit_events_by_run ON audit_events (run_id) WHERE run_id <> '';
+CREATE INDEX audit_events_by_action ON audit_events (tenant_id, action, at);
+CREATE INDEX audit_events_by_run ON audit_events (run_id, at) WHERE run_id <> '';
 CREATE INDEX audit_events_security ON audit_events (tenant_id, at) WHERE security_event <> '';
