@@ -55,7 +55,9 @@ def send_letter(caseops, folder, smtp, inbox):
     triage = caseops.run("investigate", "H-1", "--propose", "--format=jsonl", smtp)
     action = json.loads(triage)["action_id"]
     approve = ["actions", "approve", action, "--format=json", smtp]
-    assert caseops.attempt(*approve).returncode == 1, "the proposer cannot approve"
+    assert caseops.attempt(*approve).returncode == 2, "the proposer cannot approve"
+    handler = caseops.run("key", "create", "--user=handler", "--role=handler").strip()
+    assert caseops.attempt(*approve, "--api-key", handler).returncode == 1
     assert not inbox
 
     approve.append(f"--api-key={key}")
