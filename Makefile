@@ -13,7 +13,7 @@ STAND_INS := PROGRAMS=caseops-programs BASE_IMAGE=caseops-debian-base \
 TARGET_DIR = $(shell cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
 .PHONY: acceptance acceptance-no-registry chaos chaos-no-registry stand-ins release restore-drill real-model
-.PHONY: test test-postgres test-containers test-alerts test-kubernetes lint licences programs interop
+.PHONY: test test-postgres test-containers test-alerts test-kubernetes test-install lint licences programs interop
 
 acceptance:
 	@deploy/acceptance/run $(CHAPTERS)
@@ -62,6 +62,10 @@ test-alerts:
 # Needs kubectl, kube-apiserver, etcd, nats-server, OpenSSL, Python and Compose v2, and no cluster.
 test-kubernetes:
 	@deploy/kubernetes/check/run
+
+# Builds the program twice more, so CI leaves it out. Needs a committed tree, and jq.
+test-install:
+	@deploy/acceptance/install-check --debug
 
 lint:
 	cargo fmt --all --check
