@@ -20,13 +20,14 @@ const MAX_LINKS: usize = 8;
 const MAX_BYTES: usize = 32 * 1024;
 
 /// Checks envelopes on behalf of one receiver.
+#[derive(Clone)]
 pub struct Verifier {
     receiver: Workload,
     keys: Live<KeyRing>,
     registry: Registry,
     validation: Validation,
     /// Parent links whose signature has been checked. Nothing else about them is remembered.
-    signed: Cache<Digest, Arc<Signed>>,
+    signed: Arc<Cache<Digest, Arc<Signed>>>,
 }
 
 /// A link whose signature is good.
@@ -44,7 +45,12 @@ impl Verifier {
         validation.required_spec_claims.clear();
         validation.validate_exp = false;
         validation.validate_aud = false;
-        Self { receiver, keys, registry, validation, signed: Cache::new(256) }
+        Self { receiver, keys, registry, validation, signed: Arc::new(Cache::new(256)) }
+    }
+
+    /// For another receiver in the same process, which need not check a parent's signature again.
+    pub fn for_receiver(&self, receiver: Workload) -> Self {
+        Self { receiver, ..self.clone() }
     }
 
     /// Checks every link of `token`. A link that is wider than its parent is refused, not trimmed.

@@ -22,6 +22,8 @@ pub struct Dossier {
     pub approved: Option<String>,
     /// Empty when no version is in force.
     pub checklist: Checklist,
+    /// False when neither the case nor its tenant has ever had a file.
+    pub searchable: bool,
 }
 
 /// Why no rulebook governs a case.
@@ -55,7 +57,7 @@ impl Dossier {
         let checklist = Rulebook::in_force(&rulebooks, case.submitted_at.date_naive())
             .map(|rulebook| Checklist::new(rulebook, &case.facts, &documents))
             .unwrap_or_default();
-        Self { case, version, digest, documents, rulebooks, approved, checklist }
+        Self { case, version, digest, documents, rulebooks, approved, checklist, searchable: true }
     }
 
     /// Changes whenever the case or its rulebook does, and with them perhaps the verdict.

@@ -17,9 +17,9 @@ use crate::{
     sql::{damaged, sql},
 };
 
-/// Each key holds the case's version or the count of the rulebook's, so no entry can go stale.
+/// Each key holds every version and count that its entry depends on, so none can go stale.
 pub(crate) struct Caches {
-    dossiers: Cache<(Tenant, CaseId, u32, u32), Arc<Dossier>>,
+    dossiers: Cache<(Tenant, CaseId, u32, u32, bool), Arc<Dossier>>,
     rulebooks: Cache<(Tenant, RulebookId, u32), Arc<[Rulebook]>>,
 }
 
@@ -43,7 +43,8 @@ impl Store {
     pub async fn dossier(&self, tenant: &Tenant, id: &CaseId) -> Result<Option<Arc<Dossier>>> {
         let current = sql!(
             "SELECT version, body, digest, documents_issued, approved, (SELECT COUNT(*) FROM rulebooks r
-                WHERE r.tenant_id = c.tenant_id AND r.rulebook_id = c.rulebook_id)
+                WHERE r.tenant_id = c.tenant_id AND r.rulebook_id = c.rulebook_id),
+                (SELECT knowledge_issued FROM tenants t WHERE t.tenant_id = c.tenant_id)
              FROM cases c WHERE tenant_id = $1 AND case_id = $2",
             tenant,
             id
@@ -51,6 +52,7 @@ impl Store {
         let found = current.first(self.of(tenant)).instrument(db_span!(self, "SELECT cases"));
         let Some(row) = found.await? else { return Ok(None) };
         let (version, books, caches) = (row.count(0)?, row.count(5)?, &self.0.cases);
+        let has_runbooks = row.int(6)? > 0;
         let load = async {
             let (case, digest): (Case, _) = (row.json(1)?, row.parse(2)?);
             if Digest::of(row.text(1)?) != digest || case.id != *id {
@@ -65,9 +67,11 @@ impl Store {
             let read = async { self.rulebooks(tenant, Some(&key.1)).await.map(Arc::from) };
             let rulebooks = caches.rulebooks.get_or_insert_async(&key, read).await?;
             let approved = Some(row.text(4)?).filter(|amount| !amount.is_empty());
-            Ok(Arc::new(Dossier::new(case, version, digest, files, rulebooks, approved)))
+            let searchable = has_runbooks || !files.is_empty();
+            let dossier = Dossier::new(case, version, digest, files, rulebooks, approved);
+            Ok(Arc::new(Dossier { searchable, ..dossier }))
         };
-        let key = (tenant.clone(), id.clone(), version, books);
+        let key = (tenant.clone(), id.clone(), version, books, has_runbooks);
         caches.dossiers.get_or_insert_async(&key, load).await.map(Some)
     }
 

@@ -1,14 +1,15 @@
 //! What the Supervisor checks before it accepts a word of an agent's report.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, convert::Infallible, sync::LazyLock};
 
 use caseops_agent_kit::{Profile, ReportStatus, SpecialistResult};
 use caseops_audit::SecurityEvent;
-use caseops_authority::Class;
+use caseops_authority::{Class, Digest};
 use caseops_claims::Rulebook;
 use caseops_context::screen::screen;
 use caseops_store::Served;
 use caseops_words::Language;
+use quick_cache::sync::Cache;
 use uuid::Uuid;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -83,13 +84,24 @@ pub(super) fn contract(
     let words: Vec<_> =
         said.chain([&report.summary]).chain(&report.missing_evidence).map(String::as_str).collect();
     let words = words.join("\n\n");
-    if !screen(&words).is_clean() || caseops_release::find_secret(&words).is_some() {
+    if !is_safe(&words) {
         return Err(Flaw::UnsafeText);
     }
     // Nothing reads these, so nothing of the agent's choosing is kept in them.
     (report.artifacts, report.error_code) = (Vec::new(), None);
     report.schema_version = SpecialistResult::SCHEMA.into();
     Ok(report)
+}
+
+/// Most reports say what another has said word for word, so the latest answers are kept by hash.
+fn is_safe(words: &str) -> bool {
+    static JUDGED: LazyLock<Cache<Digest, bool>> = LazyLock::new(|| Cache::new(128));
+    let judge = || {
+        Ok::<_, Infallible>(
+            screen(words).is_clean() && caseops_release::find_secret(words).is_none(),
+        )
+    };
+    JUDGED.get_or_insert_with(&Digest::of(words), judge) == Ok(true)
 }
 
 /// Every reference was served to this very task. Each claim then takes the task's label.

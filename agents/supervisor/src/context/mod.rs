@@ -199,7 +199,8 @@ impl Supervisor {
             max_rounds: request.max_rounds.0 as u8,
         };
         let mut builder = Builder::new(query, knowledge.needs());
-        let terms: BTreeSet<_> = text::terms(&request.question).into_iter().collect();
+        let sought = if dossier.searchable { &*request.question } else { "" };
+        let terms: BTreeSet<_> = text::terms(sought).into_iter().collect();
         let any_held = dossier.documents.iter().any(|d| d.standing == Standing::HeldBack);
         let mut limit = 0;
         loop {

@@ -1,6 +1,6 @@
 //! An agent's tasks, in bounded memory. The durable ledger is the Supervisor's.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use a2a::{Artifact, Task, TaskState, TaskStatus};
 use caseops_authority::{Authority, Digest};
@@ -32,9 +32,11 @@ pub(super) enum Admission {
 pub(super) struct Tasks {
     slots: BTreeMap<Key, Slot>,
     finished: VecDeque<Key>,
-    /// Every message whose envelope could still be presented, and until when.
-    spent: HashMap<Key, DateTime<Utc>>,
-    expiries: BTreeSet<(DateTime<Utc>, Key)>,
+    /// Every message whose envelope could still be presented, and until which second. These are
+    /// many, so each is known by half of a hash.
+    spent: HashMap<[u8; 16], i64>,
+    /// When `spent` last lost what had expired.
+    swept: i64,
 }
 
 impl Owner {
@@ -52,15 +54,16 @@ impl Tasks {
         message: Digest,
         now: DateTime<Utc>,
     ) -> Admission {
-        while let Some((_, key)) = self.expiries.first().filter(|(at, _)| *at <= now).copied() {
-            self.expiries.pop_first();
-            self.spent.remove(&key);
+        if std::mem::replace(&mut self.swept, now.timestamp()) != self.swept {
+            self.spent.retain(|_, until| *until >= self.swept);
         }
         let key = (Owner::of(authority), message);
         if let Some(slot) = self.slots.get(&key) {
             return Admission::Repeated(slot.clone());
         }
-        if self.spent.contains_key(&key) {
+        let hash = Digest::of([key.0.0, message].map(|it| *it.as_bytes()).as_flattened());
+        let mark = hash.as_bytes().first_chunk().copied().unwrap_or_default();
+        if self.spent.contains_key(&mark) {
             return Admission::Forgotten;
         }
         if self.slots.len() >= MAX_RUNNING + self.finished.len() {
@@ -74,8 +77,7 @@ impl Tasks {
             history: None,
             metadata: None,
         });
-        self.spent.insert(key, authority.grant().deadline);
-        self.expiries.insert((authority.grant().deadline, key));
+        self.spent.insert(mark, authority.grant().deadline.timestamp());
         self.slots.insert(key, slot.clone());
         Admission::New(slot)
     }

@@ -34,6 +34,8 @@ pub(super) struct Wiring<'a> {
     hosts: Hosts,
     /// For the hops between roles.
     http: reqwest::Client,
+    /// The tool server's.
+    verifier: Verifier,
 }
 
 impl<'a> Wiring<'a> {
@@ -50,7 +52,9 @@ impl<'a> Wiring<'a> {
         let tls =
             plan.tls.is_some() || settings.peer_url.iter().any(|it| it.url.scheme() == "https");
         let http = http::builder(settings.trust_within(tls)?).build()?;
-        Ok(Self { plan, catalogue, keys, addresses, hosts, http })
+        let verifier =
+            Verifier::new(Workload::TOOLS, keys.ring.clone(), catalogue.registry.clone());
+        Ok(Self { plan, catalogue, keys, addresses, hosts, http, verifier })
     }
 
     pub fn supervisor(&mut self, store: &Store) -> Result<Supervisor> {
@@ -115,7 +119,7 @@ impl<'a> Wiring<'a> {
         let (environment, ring) = (self.plan.settings.environment.clone(), self.keys.ring.clone());
         let guard =
             ToolGuard::new(tools.definitions().to_vec(), &self.catalogue.lock, environment, ring)?;
-        let verifier = self.verifier(Workload::TOOLS);
+        let verifier = self.verifier.clone();
         let server = ToolServer { verifier, guard, tools, ledger: store.clone() };
         let (own_url, issuer) = (self.public_url("tools"), self.public_url("api"));
         Ok(caseops_tool_kit::router(server, self.hosts.clone(), &own_url, &issuer))
@@ -124,8 +128,13 @@ impl<'a> Wiring<'a> {
     pub fn agent(&mut self, agent: Agent) -> Result<Router> {
         let id = agent.profile.id.clone();
         let (key, url) = (self.keys.signing(id.clone())?, self.public_url(id.as_str()));
-        let service =
-            AgentService::new(agent, key.clone(), self.verifier(id), self.tool_client(&key)?, url);
+        let service = AgentService::new(
+            agent,
+            key.clone(),
+            self.verifier.for_receiver(id),
+            self.tool_client(&key)?,
+            url,
+        );
         Ok(a2a::router(service, self.hosts.clone()))
     }
 
@@ -154,10 +163,6 @@ impl<'a> Wiring<'a> {
             tools = caseops_upstream::add_to(tools, upstream, pins, &office)?;
         }
         Ok(tools)
-    }
-
-    fn verifier(&self, receiver: Workload) -> Verifier {
-        Verifier::new(receiver, self.keys.ring.clone(), self.catalogue.registry.clone())
     }
 
     fn tool_client(&self, key: &Live<SigningKey>) -> Result<ToolClient> {
