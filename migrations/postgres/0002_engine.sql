@@ -19,6 +19,14 @@ CREATE TRIGGER audit_events_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON a
 -- Compressing each stored result costs more time than its pages do.
 ALTER TABLE runs ALTER COLUMN result SET STORAGE EXTERNAL;
 
+-- No query is planned by the values in these, and ANALYZE would spend most of its time sorting them.
+ALTER TABLE runs ALTER COLUMN result SET STATISTICS 0, ALTER COLUMN sealed_order SET STATISTICS 0;
+ALTER TABLE audit_events ALTER COLUMN entry SET STATISTICS 0, ALTER COLUMN hash SET STATISTICS 0,
+    ALTER COLUMN signature SET STATISTICS 0;
+ALTER TABLE delegated_tasks ALTER COLUMN body SET STATISTICS 0;
+ALTER TABLE served_evidence ALTER COLUMN body SET STATISTICS 0;
+ALTER TABLE outbox_events ALTER COLUMN body SET STATISTICS 0;
+
 -- The second wall between tenants: a connection sees the rows of the tenant that it has named, or
 -- with '*' those of all. It binds every login but the tables' owner. The search index has no tenant
 -- column; it holds keyed hashes, and is read only through `passages`.

@@ -46,9 +46,10 @@ impl SigningKey {
         URL_SAFE_NO_PAD.encode(self.pair.sign(message))
     }
 
-    /// A detached signature that names its key, for [`KeyRing::signer`].
+    /// A detached signature that names its key, for [`KeyRing::signer`]. It is in hex, since
+    /// random base64 now and then spells the start of an API key, and could not be released.
     pub fn seal(&self, message: &[u8]) -> String {
-        format!("{}.{}", self.public.id, self.sign(message))
+        format!("{}.{}", self.public.id, hex::encode(self.pair.sign(message)))
     }
 }
 
@@ -77,8 +78,11 @@ impl PublicKey {
     }
 
     pub fn verifies(&self, message: &[u8], signature: &str) -> bool {
-        let key = UnparsedPublicKey::new(&ED25519, &self.raw);
-        URL_SAFE_NO_PAD.decode(signature).is_ok_and(|bytes| key.verify(message, &bytes).is_ok())
+        URL_SAFE_NO_PAD.decode(signature).is_ok_and(|bytes| self.made(message, &bytes))
+    }
+
+    fn made(&self, message: &[u8], signature: &[u8]) -> bool {
+        UnparsedPublicKey::new(&ED25519, &self.raw).verify(message, signature).is_ok()
     }
 
     pub(crate) fn jws(&self) -> DecodingKey {
@@ -129,7 +133,8 @@ impl KeyRing {
     /// Whose pinned key made this [seal](SigningKey::seal) of `message`, if anyone's.
     pub fn signer(&self, message: &[u8], seal: &str) -> Option<&Workload> {
         let (id, signature) = seal.split_once('.')?;
-        self.find(id).filter(|(_, key)| key.verifies(message, signature)).map(|(owner, _)| owner)
+        let signature = hex::decode(signature).ok()?;
+        self.find(id).filter(|(_, key)| key.made(message, &signature)).map(|(owner, _)| owner)
     }
 
     /// The key with this id, and whose it is.

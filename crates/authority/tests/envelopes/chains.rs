@@ -222,6 +222,7 @@ fn a_chain_has_at_most_eight_links_and_32_kib() {
 fn a_seal_names_its_signer_and_covers_its_message() {
     let (ring, seal) = (ring().get(), KEYS[2].seal(b"said"));
     assert_eq!((ring.signer(b"said", &seal), ring.signer(b"other", &seal)), (Some(&AGENT), None));
+    assert!(seal.split('.').all(|part| part.bytes().all(|b| b.is_ascii_hexdigit())), "{seal}");
     assert_eq!(ring.signer(b"said", &KEYS[3].seal(b"said")), None);
     assert_eq!(serde_json::from_value::<KeyRing>(serde_json::json!(*ring)).unwrap(), *ring);
     assert!(serde_json::from_str::<KeyRing>(r#"{ "agent": ["AAAA"] }"#).is_err());
