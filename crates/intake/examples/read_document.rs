@@ -13,8 +13,9 @@ use std::{
 use caseops_intake::document::{self, Parsed, Sandbox};
 
 /// The same as the server's, since the memory limit has to hold with it.
+#[cfg(unix)]
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 const CHILD: &str = "--child";
 

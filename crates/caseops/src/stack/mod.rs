@@ -154,6 +154,8 @@ fn serve(
     stop: CancellationToken,
 ) -> Running {
     let stopped = stop.clone().cancelled_owned();
+    // Served as it is, a router would copy its table for each connection.
+    let routes = routes.into_make_service();
     // Without `nodelay` a small reply can wait 40 ms for an acknowledgement; if it fails, that is all.
     let server = match tls {
         Some(tls) => {

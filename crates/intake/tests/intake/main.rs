@@ -11,5 +11,6 @@ mod tables;
 mod workbooks;
 
 /// The server's, since the sandbox's memory limit has to hold with it.
+#[cfg(unix)]
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;

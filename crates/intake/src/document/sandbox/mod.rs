@@ -94,8 +94,8 @@ impl Sandbox {
         let mut child = Command::new(&self.program)
             .args(&self.args)
             .env_clear()
-            // Else mimalloc reserves the child's whole memory limit at once, and then fails early.
-            .env("MIMALLOC_ARENA_RESERVE", "64MiB")
+            // Else jemalloc keeps what was freed, and that counts towards the child's memory limit.
+            .env("_RJEM_MALLOC_CONF", "retain:false")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // A panic's message may quote the document, which does not belong in the server's log.
