@@ -90,7 +90,8 @@ impl Limits {
     fn account(&self, tenant: &Tenant, user: Option<&User>) -> Arc<Account> {
         let times = if user.is_some() { 1 } else { 2 };
         let open = || Account {
-            name: format!("{tenant}\0{}", user.map_or("", User::as_str)),
+            // A process with another limit takes shares of another size, so it counts apart.
+            name: format!("{tenant}\0{}\0{}", user.map_or("", User::as_str), self.per_second),
             per_second: self.per_second.saturating_mul(times),
             stock: Default::default(),
             requests: Arc::new(Semaphore::new(self.at_once.saturating_mul(times) as usize)),

@@ -22,7 +22,9 @@ async fn the_command_line_takes_a_claim_from_import_to_one_letter() {
 
     let approval = ["actions", "approve", id, "--smtp-url", &smtp.url, "--format", "json"];
     let as_ann = [&approval[..], &["--api-key", &key]].concat();
-    assert_eq!(site.cli(&approval).code, 1, "`local` is no approver");
+    assert_eq!(site.cli(&approval).code, 2, "`local` is no approver");
+    let handler = site.cli(&["key", "create", "--user", "hal", "--role", "handler"]).ok();
+    assert_eq!(site.cli(&[&approval[..], &["--api-key", &handler]].concat()).code, 1);
     assert!(smtp.received().is_empty());
     assert_eq!(site.cli(&as_ann).json()["status"], "executed");
     assert_eq!(site.cli(&as_ann).code, 1);
