@@ -72,7 +72,7 @@ async fn an_attachment_that_exhausts_memory_costs_only_itself() {
 async fn the_child_inherits_no_environment() {
     assert!(std::env::var_os("PATH").is_some());
     let script = r#"echo "{\"refused\": \"has $(tr -d '\0' </proc/$$/environ)\"}""#;
-    assert_eq!(refusal(stand_in(script)).await, "a.txt has MIMALLOC_ARENA_RESERVE=64MiB");
+    assert_eq!(refusal(stand_in(script)).await, "a.txt has _RJEM_MALLOC_CONF=retain:false");
 }
 
 #[tokio::test]
